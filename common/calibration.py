@@ -1,0 +1,71 @@
+"""The seen-class offset and the temperature, fitted on held-out scores."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, optimize, special
+
+from common.metrics import Curve, Verdicts
+
+
+class HeldOut(NamedTuple):
+    """One fold's raw scores `[rows, classes]`, labels `[rows]` and seen mask `[classes]`."""
+
+    scores: np.ndarray
+    labels: np.ndarray
+    seen: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    """Calibrated scores are `(raw - offset * seen) / temperature`.
+
+    Attributes:
+        estimate: The figures on the held-out folds, or None if there were none.
+    """
+
+    offset: float = 0.0
+    temperature: float = 1.0
+    estimate: dict[str, float] | None = None
+
+    @classmethod
+    def fit(cls, folds: Sequence[HeldOut], offset: float | None = None) -> Calibration:
+        """The offset with the best H, unless one is given, then the likeliest temperature."""
+        verdicts = pooled(folds)
+        if verdicts.of_seen_class.all():
+            return cls(offset or 0.0, _best_temperature(folds, 0.0))
+        offset = best_offset(verdicts.curve()) if offset is None else offset
+        return cls(offset, _best_temperature(folds, offset), verdicts.figures(offset))
+
+
+def pooled(folds: Sequence[HeldOut]) -> Verdicts:
+    return Verdicts.join(Verdicts.of(*fold) for fold in folds)
+
+
+def best_offset(curve: Curve) -> float:
+    """The peak of H, smoothed so that a few lucky rows cannot place it; on a plateau, its middle."""
+    grid = np.linspace(*np.quantile(curve.offsets, [0.005, 0.995]), num=400)
+    harmonic = ndimage.gaussian_filter1d(curve.harmonic_at(grid), sigma=6, mode="nearest")
+    peak = grid[harmonic >= harmonic.max() - 1e-9]
+    return float(peak[len(peak) // 2])
+
+
+def _best_temperature(folds: Sequence[HeldOut], offset: float) -> float:
+    shifted = [fold.scores - np.float32(offset) * fold.seen for fold in folds]
+    spread = float(np.mean([scores.std(axis=1).mean() for scores in shifted])) or 1.0
+    rows = sum(len(fold.labels) for fold in folds)
+
+    def surprise(log_temperature: float) -> float:
+        total = 0.0
+        for scores, fold in zip(shifted, folds, strict=True):
+            logs = special.log_softmax(scores / (spread * float(np.exp(log_temperature))), axis=1)
+            # One imaginary row of a random class keeps a faultless fold from claiming certainty.
+            total -= logs[np.arange(len(logs)), fold.labels].sum() + logs.mean(axis=1).sum() / rows
+        return float(total)
+
+    best = optimize.minimize_scalar(surprise, bounds=(-7, 4), options={"xatol": 0.01})
+    return spread * float(np.exp(best.x))

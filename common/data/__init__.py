@@ -1,0 +1,1 @@
+"""One reader for each source of data. Every reader returns a `Dataset`."""

@@ -1,0 +1,132 @@
+"""The one form that all data takes, wherever it came from."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from common.arrays import Features, as_features, chunks, column_names, take
+from common.classes import Classes
+from common.errors import InputError
+from common.graph import Edge
+from common.names import plain
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows:
+    """Examples: features `[rows, width]`, and labels `[rows]` that count from 0."""
+
+    features: Features
+    labels: np.ndarray
+
+    def __post_init__(self) -> None:
+        if len(self.features) != len(self.labels):
+            raise InputError(
+                f"There are {len(self.features)} rows of features and {len(self.labels)} labels."
+            )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: np.ndarray) -> Rows:
+        return Rows(take(self.features, rows), self.labels[rows])
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(self.labels.astype("<i4").tobytes())
+        for _, block in chunks(self.features):
+            digest.update(block.data)
+        return digest.hexdigest()
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Where features come from, so that a model can check what it is given later.
+
+    Attributes:
+        feature_names: The headers of the feature columns, if they had any.
+        backbone: The keras-hub preset that turned photos into the features, if gzsl did so.
+        preprocessing: How those photos were prepared for it.
+    """
+
+    feature_names: Sequence[str] | None = None
+    backbone: str | None = None
+    preprocessing: dict[str, Any] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """Classes, training rows, and test rows (possibly none) that only evaluation receives."""
+
+    classes: Classes
+    train: Rows
+    test: Rows
+    source: Source = Source()
+    description: str = "arrays"
+
+    @property
+    def seen(self) -> np.ndarray:
+        """`[classes]`: whether each class has a training row."""
+        return np.bincount(self.train.labels, minlength=len(self.classes)) > 0
+
+    def fingerprint(self, test: bool = True) -> str:
+        """A hash of the classes and of the rows in each part of the split."""
+        parts = [self.train, self.test] if test else [self.train]
+        contents = [self.classes.get_config(), *(rows.fingerprint() for rows in parts)]
+        return hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:16]
+
+    @classmethod
+    def from_arrays(
+        cls,
+        features: Any,
+        labels: Any,
+        attributes: Any,
+        class_names: Iterable[object] | None = None,
+        graph: Iterable[Edge] | pd.DataFrame | None = None,
+        test: Any = None,
+    ) -> Dataset:
+        """A data set from arrays or data frames.
+
+        Args:
+            features: `[rows, width]`.
+            labels: `[rows]` of class names, or of row numbers in `attributes`.
+            attributes: `[classes, attributes]`. A data frame gives the class names in its
+                `class` column, or else in its index.
+            class_names: The names, where `attributes` is a plain array.
+            graph: (parent, child) pairs, or a data frame with those two columns.
+            test: `[rows]` of booleans, true for rows kept for testing.
+        """
+        if isinstance(attributes, pd.DataFrame) and class_names is None:
+            named = [column for column in attributes if plain(str(column)) == "class"]
+            attributes = attributes.set_index(named[0]) if named else attributes
+            class_names = attributes.index
+        if isinstance(graph, pd.DataFrame):
+            graph = graph.rename(columns=lambda column: plain(str(column)))
+            if not {"parent", "child"} <= set(graph):
+                raise InputError("graph needs the columns 'parent' and 'child'.")
+            graph = zip(graph["parent"], graph["child"], strict=True)
+        names = list(range(len(attributes)) if class_names is None else class_names)
+        edges = None if graph is None else [(str(parent), str(child)) for parent, child in graph]
+        classes = Classes(names, attributes, graph=edges)
+        labels = np.asarray(labels)
+        if labels.dtype.kind in "iuf" and all(isinstance(n, int | np.integer) for n in names):
+            labels = np.char.mod("%.15g", labels)  # The classes are named by these numbers.
+        rows = Rows(as_features(features), classes.encode(labels))
+        return cls(classes, *split(rows, test), Source(column_names(features)))
+
+
+def split(rows: Rows, test: Any) -> tuple[Rows, Rows]:
+    """The training and the test part of `rows`, by a boolean mask of the test rows."""
+    mask = np.zeros(len(rows), bool) if test is None else np.asarray(test)
+    if mask.dtype != bool or mask.shape != (len(rows),):
+        raise InputError(
+            f"test must be {len(rows)} booleans. Received {mask.shape} of type {mask.dtype}."
+        )
+    if mask.all():
+        raise InputError("There are no training rows.")
+    return rows.take(np.flatnonzero(~mask)) if mask.any() else rows, rows.take(np.flatnonzero(mask))

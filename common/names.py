@@ -1,0 +1,51 @@
+"""Matching names as people type them: `Polar_Bear` is `polar bear`."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from common.errors import InputError, listing, suggestion
+
+
+def plain(name: str) -> str:
+    """The name without letter case, and with `_`, `+` and runs of spaces as one space."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_+]+", " ", folded).strip() or folded
+
+
+class NameIndex:
+    """Finds a name's position: by its exact spelling, or else by its plain form."""
+
+    def __init__(self, names: Iterable[str], kind: str) -> None:
+        self._kind = kind
+        self._exact: dict[str, int] = {}
+        self._alike: dict[str, list[str]] = defaultdict(list)
+        for position, name in enumerate(names):
+            if name in self._exact:
+                raise InputError(f"The {kind} {name!r} appears twice.")
+            self._exact[name] = position
+            self._alike[plain(name)].append(name)
+
+    def find(self, name: str) -> int | None:
+        if name in self._exact:
+            return self._exact[name]
+        alike = self._alike.get(plain(name), [])
+        if len(alike) > 1:
+            raise InputError(f"The {self._kind} {name!r} could be any of {listing(alike)}.")
+        return self._exact[alike[0]] if alike else None
+
+    def __getitem__(self, name: str) -> int:
+        position = self.find(name)
+        if position is None:
+            raise InputError(f"There is no {self._kind} {name!r}.{suggestion(name, self._exact)}")
+        return position
+
+
+def match_columns(given: Iterable[str], wanted: Iterable[str], kind: str) -> list[int]:
+    """The position among the `given` headers of each `wanted` one."""
+    index = NameIndex(given, f"{kind} column")
+    positions = [index[name] for name in wanted]
+    if len(set(positions)) < len(positions):
+        raise InputError(f"One column matches two {kind}s. Spell the headers as in training.")
+    return positions

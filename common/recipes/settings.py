@@ -1,0 +1,109 @@
+"""Settings that check themselves. A field's default is its value in the `tuned` recipe."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import numbers
+import typing
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from common.errors import InputError, listing, suggestion
+
+RECIPES = ("tuned", "paper")
+SCALINGS = ("rows", "columns", "none")
+
+
+def setting(
+    default: Any,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+    choices: tuple[str, ...] = (),
+) -> Any:
+    """A field and its rule. One typed `X | None` also takes "auto": chosen from the data."""
+    rules = {"least": least, "above": above, "most": most, "choices": choices}
+    return dataclasses.field(default=default, metadata=rules)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    def __post_init__(self) -> None:
+        types = typing.get_type_hints(type(self))
+        for field in dataclasses.fields(self):
+            kinds = typing.get_args(types[field.name]) or (types[field.name],)
+            value = _checked(field.name, getattr(self, field.name), kinds, **field.metadata)
+            object.__setattr__(self, field.name, value)
+
+    def replace(self, **changes: Any) -> Self:
+        known = self.as_dict()
+        for name in changes.keys() - known.keys():
+            hint = suggestion(name, known) or f" The settings are {', '.join(known)}."
+            raise InputError(f"There is no setting {name!r}.{hint}")
+        return dataclasses.replace(self, **changes)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+@dataclasses.dataclass(frozen=True)
+class ZeroShotSettings(Settings):
+    """What every zero-shot model takes. docs/settings.md explains each."""
+
+    PAPER: ClassVar[Mapping[str, Any]] = {}
+    PAPER_BY_BENCHMARK: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    epochs: int = setting(0, least=0)
+    batch_size: int | None = setting(None, least=1)
+    learning_rate: float = setting(1e-4, above=0)
+    folds: int | None = setting(None, least=0, most=100)
+    offset: float | None = setting(None)
+    power: float | None = setting(None, above=0, most=1)
+    scaling: str | None = setting(None, choices=SCALINGS)
+    shrinkage: float | None = setting(None, least=1e-3)
+    attribute_power: float | None = setting(None, above=0, most=1)
+    attribute_scaling: str | None = setting(None, choices=SCALINGS)
+
+    @classmethod
+    def from_recipe(cls, recipe: str = "tuned", benchmark: str | None = None) -> Self:
+        """The papers set some values for each benchmark. Other data gets CUB's."""
+        if recipe not in RECIPES:
+            raise InputError(f"recipe must be one of {listing(RECIPES)}. Received {recipe!r}.")
+        if recipe == "tuned":
+            return cls()
+        return cls(**{**cls.PAPER, **cls.PAPER_BY_BENCHMARK.get(benchmark or "", {})})
+
+
+def _checked(
+    name: str,
+    value: Any,
+    kinds: tuple[type, ...],
+    least: float | None,
+    above: float | None,
+    most: float | None,
+    choices: tuple[str, ...],
+) -> Any:
+    optional = type(None) in kinds
+    if optional and (value is None or value == "auto"):
+        return None
+    if choices:
+        rule, valid = f"one of {listing(choices)}", value in choices
+    elif kinds[0] is bool:
+        rule, valid = "true or false", isinstance(value, bool)
+    else:
+        whole = kinds[0] is int
+        bounds = {"at least": least, "above": above, "at most": most}
+        stated = [f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None]
+        rule = ", ".join(["a whole number" if whole else "a number", *stated])
+        valid = (
+            isinstance(value, numbers.Integral if whole else numbers.Real)
+            and not isinstance(value, bool)
+            and math.isfinite(value)
+            and (least is None or float(value) >= least)
+            and (above is None or float(value) > above)
+            and (most is None or float(value) <= most)
+        )
+    if not valid:
+        raise InputError(f"{name} must be {rule}{', or auto' * optional}. Received {value!r}.")
+    return kinds[0](value)

@@ -1,0 +1,68 @@
+"""The two VAEs' settings."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from common.recipes.settings import ZeroShotSettings, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class CadaVAESettings(ZeroShotSettings):
+    PAPER: ClassVar[Mapping[str, Any]] = {
+        # Stated in section 4.1 of the graph-prior paper.
+        "epochs": 100,
+        "batch_size": 50,
+        "learning_rate": 1.5e-4,
+        "latent_units": 64,
+        "feature_encoder_units": 1560,
+        "feature_decoder_units": 1660,
+        "attribute_encoder_units": 1450,
+        "attribute_decoder_units": 660,
+        "kl_rate": 0.003,
+        "cross_rate": 0.045,
+        "wasserstein_rate": 0.55,
+        "ramp_speed": 1,
+        "classifier": "logistic",
+        "classifier_epochs": 20,
+        "offset": 0,
+        # Not stated: from CADA-VAE's code.
+        "inputs": "min_max",
+        "sampler": "authors",
+        # Not in the paper: one fold, for the temperature. It changes no ranking.
+        "folds": 1,
+    }
+
+    epochs: int = setting(25, least=1)
+    learning_rate: float = setting(1e-3, above=0)
+    inputs: str = setting("whitened", choices=("whitened", "min_max"))
+    components: int = setting(256, least=1)
+    latent_units: int = setting(64, least=1, most=4_096)
+    feature_encoder_units: int = setting(512, least=1, most=65_536)
+    feature_decoder_units: int = setting(512, least=1, most=65_536)
+    attribute_encoder_units: int = setting(512, least=1, most=65_536)
+    attribute_decoder_units: int = setting(512, least=1, most=65_536)
+    sampler: str = setting("authors", choices=("authors", "textbook"))
+    kl_rate: float = setting(0.003, least=0)
+    cross_rate: float = setting(0.045, least=0)
+    wasserstein_rate: float = setting(0.55, least=0)
+    ramp_speed: float = setting(4.0, above=0)
+    classifier: str = setting("nearest", choices=("nearest", "logistic"))
+    classifier_epochs: int = setting(20, least=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class GraphPriorSettings(CadaVAESettings):
+    PAPER: ClassVar[Mapping[str, Any]] = {
+        **CadaVAESettings.PAPER,
+        # Stated.
+        "margin": 1,
+        "prior_rate": 0.0717,
+    }
+    PAPER_BY_BENCHMARK: ClassVar[Mapping[str, Mapping[str, Any]]] = {"SUN": {"prior_rate": 0.02271}}
+
+    margin: float = setting(1.0, least=0)
+    prior_rate: float = setting(0.0014, least=0)
+    root: str = setting("standard", choices=("standard", "learned"))
+    divergence: str = setting("from_anchor", choices=("from_anchor", "upward", "to_anchor"))
+    rows_move_priors: bool = setting(True)
