@@ -25,12 +25,17 @@ class Calibration:
     """Calibrated scores are `(raw - offset * seen) / temperature`.
 
     Attributes:
-        estimate: The figures on the held-out folds, or None if there were none.
+        held_out: The folds' verdicts, with seen classes numbered from 0. None without folds.
     """
 
     offset: float = 0.0
     temperature: float = 1.0
-    estimate: dict[str, float] | None = None
+    held_out: Verdicts | None = dataclasses.field(default=None, repr=False, compare=False)
+
+    @property
+    def estimate(self) -> dict[str, float] | None:
+        """The figures on the folds: a little hopeful, as the offset was chosen on them."""
+        return self.held_out and self.held_out.figures(self.offset)
 
     @classmethod
     def fit(cls, folds: Sequence[HeldOut], offset: float | None = None) -> Calibration:
@@ -39,7 +44,7 @@ class Calibration:
         if verdicts.of_seen_class.all():
             return cls(offset or 0.0, _best_temperature(folds, 0.0))
         offset = best_offset(verdicts.curve()) if offset is None else offset
-        return cls(offset, _best_temperature(folds, offset), verdicts.figures(offset))
+        return cls(offset, _best_temperature(folds, offset), verdicts)
 
 
 def pooled(folds: Sequence[HeldOut]) -> Verdicts:

@@ -62,6 +62,14 @@ class LabelGraph:
         beneath = self.lineages[:, self.class_count :].T
         return sparse.csr_array(beneath / beneath.sum(axis=1)[:, None], dtype=np.float32)
 
+    @functools.cached_property
+    def ancestor_lists(self) -> np.ndarray:
+        """`[nodes, most ancestors]`: each node's ancestors, padded with -1, for compiled steps."""
+        counts = np.diff(self.ancestors.indptr)
+        lists = np.full((len(counts), counts.max()), -1, np.int32)
+        lists[np.arange(counts.max()) < counts[:, None]] = self.ancestors.indices
+        return lists
+
     def node_attributes(self, class_attributes: np.ndarray) -> np.ndarray:
         """`[nodes, attributes]`: an inner node has the mean of the classes beneath it."""
         return np.vstack([class_attributes, self.averaging @ class_attributes])

@@ -18,6 +18,7 @@ from common.data.dataset import Rows, Source
 from common.data.folds import balanced_sample, validation_folds
 from common.errors import InputError, listing
 from common.limits import check_limit
+from common.metrics import Verdicts
 from common.recipes import ZeroShotSettings
 from common.scoring import Scorer
 from common.training import StopWhenNotFinite, Terms
@@ -86,7 +87,6 @@ class ZeroShotModel(Scorer):
         self.choose_settings(rows)
         self._build(rows.features.shape[1], seen)
         self.adapt_layers(rows)
-        self.describe_classes()
 
     def _build(self, width: int, seen: Sequence[int] | np.ndarray) -> None:
         self.width = width
@@ -96,10 +96,8 @@ class ZeroShotModel(Scorer):
     def build(self, input_shape: Any) -> None:
         self.require_fitted()
         self.create_layers(np.random.default_rng(self.seed))
+        self.describe_classes()
         self.terms = Terms(self.term_names())
-
-    def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:
-        super().compile(optimizer, loss, **{"steps_per_execution": 1} | kwargs)
 
     def calibrate(
         self, x: Any, y: Any = None, callbacks: Sequence[Any] = (), **training: Any
@@ -112,6 +110,8 @@ class ZeroShotModel(Scorer):
         """
         if not self.built:
             self.adapt(x, y)
+            if self.calibration:  # Adapting went through the folds already.
+                return self.calibration
         rows = self.as_rows(x, y)
         count = self.settings.folds
         if count is None:  # enough to hold out about 60 classes
@@ -127,30 +127,27 @@ class ZeroShotModel(Scorer):
     def _try_fold(
         self, train: Rows, held_out: Rows, callbacks: Sequence[Any], training: dict[str, Any]
     ) -> HeldOut:
-        twin = self.twin()
+        twin, offset = self.twin(held_out), self.settings.offset
         twin.calibration = Calibration()
         if self.compiled:
             twin.compile(type(self.optimizer).from_config(self.optimizer.get_config()))
-        twin.rehearse(held_out)
         interval = max(1, (training.get("epochs") or self.settings.epochs) // 5)
 
         def log_figures(epoch: int, logs: dict[str, float]) -> None:
             if (epoch + 1) % interval == 0:
-                estimate = Calibration.fit([twin.score_held_out(held_out, self.seen)], offset).estimate
+                scores = twin.score_held_out(held_out, self.seen)
+                estimate = Calibration.fit([scores], offset).estimate
                 logs |= {f"val_{name}": value for name, value in (estimate or {}).items()}
 
-        offset = self.settings.offset
         if callbacks:
             callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=log_figures), *callbacks]
         twin.fit(train.features, train.labels, callbacks=callbacks, verbose=0, **training)
         return twin.score_held_out(held_out, self.seen)
 
-    def twin(self) -> Self:
-        """An untrained model with the same classes and settings."""
-        return type(self)(self.classes, seed=self.seed, **self.settings.as_dict())
-
-    def rehearse(self, held_out: Rows) -> None:
-        """Tells a twin which rows it will be scored on. Only a transductive one may look."""
+    def twin(self, held_out: Rows, **arguments: Any) -> Self:
+        """An untrained model like this one. Only a transductive one may look at `held_out`."""
+        settings = self.settings.as_dict() | {"folds": 0}
+        return type(self)(self.classes, seed=self.seed, **settings, **arguments)
 
     def score_held_out(self, rows: Rows, among: np.ndarray) -> HeldOut:
         """Scores of a sample of `rows` for the classes in the mask `among`, numbered anew."""
@@ -195,7 +192,7 @@ class ZeroShotModel(Scorer):
             raise InputError(f"{names} had no rows when the model was adapted. Make a new model.")
         if not self.compiled:
             self.compile()
-        if self.needs_calibration(epochs):
+        if self.calibration is None and not int(self.epochs_done):
             self.calibrate(rows.features, rows.labels, epochs=epochs, batch_size=batch_size)
         if not self.optimizer.built:
             self.optimizer.build(self.trainable_weights)
@@ -228,10 +225,6 @@ class ZeroShotModel(Scorer):
             self.calibration = Calibration.fit([in_sample], self.settings.offset)
         return history
 
-    def needs_calibration(self, epochs: int) -> bool:
-        """Whether `fit` must calibrate before it trains for `epochs`."""
-        return self.calibration is None and not int(self.epochs_done)
-
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | self.settings.as_dict()
 
@@ -249,17 +242,14 @@ class ZeroShotModel(Scorer):
         store["transductive"] = np.array(self.transductive)
         if self.calibration:
             store["calibration"] = np.array([self.calibration.offset, self.calibration.temperature])
-            for name, value in (self.calibration.estimate or {}).items():
-                store[f"estimate.{name}"] = np.array(value)
+            for name, column in zip(Verdicts._fields, self.calibration.held_out or (), strict=False):
+                store[name] = column
 
     def load_own_variables(self, store: Any) -> None:
         values = {name: np.asarray(store[name]) for name in list(store.keys())}
         self.epochs_done.assign(values["epochs_done"])
         self.transductive = bool(values["transductive"])
         if "calibration" in values:
-            estimate = {
-                name.removeprefix("estimate."): float(value)
-                for name, value in values.items()
-                if name.startswith("estimate.")
-            }
-            self.calibration = Calibration(*values["calibration"].tolist(), estimate or None)
+            held_out = Verdicts(*map(values.__getitem__, Verdicts._fields)) if "margin" in values else None
+            offset, temperature = values["calibration"].tolist()
+            self.calibration = Calibration(offset, temperature, held_out)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -49,9 +49,7 @@ class Scorer(ObjectiveModel):
         self.width = 0
         self.calibration: Calibration | None = None
         self.transductive = False
-        self._compiled_scores = tf.function(
-            self.score, jit_compile=True, autograph=False, reduce_retracing=True
-        )
+        self._compiled_score: Any = None
 
     def embed(self, features: tf.Tensor) -> tf.Tensor:
         """Features `[rows, width]` as points `[rows, units]`."""
@@ -130,13 +128,17 @@ class Scorer(ObjectiveModel):
         """Calibrated scores a block of rows at a time, in bounded memory, each with its place."""
         features = self.as_inputs(x)
         table = table or self.calibrated_table()
+        if self._compiled_score is None:
+            shapes = [(None, self.width), (None, table[0].shape[1]), (None,), ()]
+            function = tf.function(self.score, jit_compile=True, autograph=False)
+            self._compiled_score = function.get_concrete_function(*map(tf.TensorSpec, shapes))
         fitting = _SCORES_AT_ONCE // (len(self.classes) * self.cost_per_score)
         for place, block in chunks(features, batch_size or int(np.clip(fitting, 1, 2048))):
             check_finite(block, "features", place.start)
             # Sizes are rounded up to a power of two, as XLA compiles once for each.
             spare = min(1 << (len(block) - 1).bit_length(), batch_size or 2048) - len(block)
             padded = np.pad(block, ((0, spare), (0, 0))) if spare and len(block) < fitting else block
-            yield place, self._compiled_scores(padded, *table).numpy()[: len(block)]
+            yield place, self._compiled_score(tf.constant(padded), *table).numpy()[: len(block)]
 
     def predict(
         self,
@@ -160,10 +162,11 @@ class Scorer(ObjectiveModel):
 
     def classify(self, x: Any, top_k: int = 1, among: str = "all") -> pd.DataFrame:
         """The likeliest classes of each row: columns `input`, `rank`, `class`, `probability`."""
-        return pd.concat(self.rank_batches(x, top_k, among), ignore_index=True)
+        return pd.concat(self.rank_batches([x], top_k, among), ignore_index=True)
 
-    def rank_batches(self, x: Any, top_k: int, among: str) -> Iterator[pd.DataFrame]:
-        """`classify`, a block of rows at a time."""
+    def rank_batches(self, parts: Iterable[Any], top_k: int, among: str) -> Iterator[pd.DataFrame]:
+        """`classify` for a stream of feature tables, whose rows are numbered throughout."""
+        self.require_fitted()
         if among not in ("all", "unseen"):
             raise InputError(f"among must be 'all' or 'unseen'. Received {among!r}.")
         if top_k < 1:
@@ -173,13 +176,15 @@ class Scorer(ObjectiveModel):
             raise InputError("Every class of this model is seen, so there is no unseen one to name.")
         names = np.array(self.classes.names, object)[candidates]
         top_k = min(top_k, len(candidates))
-        for place, scores in self.score_batches(x):
+        table, done = self.calibrated_table(), 0
+        for _, scores in (block for x in parts for block in self.score_batches(x, table=table)):
+            done += len(scores)
             scores = scores if among == "all" else scores.take(candidates, axis=1)
             best = tf.math.top_k(scores, top_k)
             chances = tf.exp(best.values - tf.reduce_logsumexp(scores, axis=1, keepdims=True))
             yield pd.DataFrame(
                 {
-                    "input": np.arange(place.start, place.stop).repeat(top_k),
+                    "input": np.arange(done - len(scores), done).repeat(top_k),
                     "rank": np.tile(np.arange(1, top_k + 1), len(scores)),
                     "class": names[best.indices.numpy().ravel()],
                     "probability": chances.numpy().ravel(),

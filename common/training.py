@@ -10,18 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from common.errors import DivergedError, InputError, listing
-
-FORMAT_VERSION = 1
-
-
-def check_format(version: object, what: str) -> None:
-    if not isinstance(version, int) or version < 1:
-        raise InputError(f"{what} has no valid format version.")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{what} is in format {version}, and this gzsl reads up to {FORMAT_VERSION}. "
-            "Upgrade gzsl to open it."
-        )
+from common.versions import FORMAT_VERSION, check_format
 
 
 class Terms(keras.metrics.Metric):

@@ -68,6 +68,7 @@ class Dataset:
     test: Rows
     source: Source = Source()
     description: str = "arrays"
+    origin: dict[str, str] | None = None  # the arguments with which `load_dataset` finds it again
 
     @property
     def seen(self) -> np.ndarray:

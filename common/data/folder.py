@@ -8,7 +8,7 @@ import pandas as pd
 from common.arrays import as_features
 from common.classes import Classes
 from common.data.dataset import Dataset, Rows, Source, split
-from common.data.npy import read_npy
+from common.data.npy import read_npy, read_source
 from common.data.numbers import is_number
 from common.data.tables import SUFFIXES, Chunk, Table
 from common.errors import InputError, about, listing
@@ -114,7 +114,7 @@ def _read_samples(path: Path, array: Path | None, classes: Classes) -> tuple[Row
         )
     if not array and not numeric:
         raise InputError(f"{path} has no feature columns, and there is no features.npy.")
-    source = Source(None if array else table.names(numeric))
+    source = read_source(array) if array else Source(table.names(numeric))
     blocks, labels, test = [], [], []
     for chunk in table.chunks(numeric):
         blocks.append(chunk.numbers())

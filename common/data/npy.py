@@ -1,18 +1,60 @@
 """Features in a .npy file, which is never unpickled."""
 
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from common.arrays import Features, as_features
+from common.arrays import CHUNK_VALUES, Features, as_features, as_matrix, check_finite
+from common.data.dataset import Source
 from common.errors import about, decoding
+from common.files import write_text
 
 _LOADED_BYTES = 2**28
 
 
 def read_npy(path: Path) -> Features:
     """`[rows, width]`, all finite. A large file is memory-mapped, not loaded."""
-    with decoding(path, "a .npy array of numbers"):
-        mapped = np.lib.format.open_memmap(path, mode="r")
+    mapped = _mapped(path)
     with about(path):
         return as_features(np.array(mapped) if mapped.nbytes < _LOADED_BYTES else mapped)
+
+
+def npy_blocks(path: Path) -> Iterator[np.ndarray]:
+    """The same rows a block at a time. Each is mapped afresh, so memory stays bounded."""
+    rows, width = _mapped(path).shape
+    size = max(1, CHUNK_VALUES // width)
+    for start in range(0, rows, size):
+        block = np.array(_mapped(path)[start : start + size])
+        with about(path):
+            check_finite(block, "features", start)
+        yield block
+
+
+def write_source(path: Path, source: Source) -> None:
+    """Records, beside the array at `path`, the backbone that made it."""
+    record = {"sha256": _digest(path), "source": dataclasses.asdict(source)}
+    write_text(path.with_suffix(".json"), json.dumps(record, indent=2))
+
+
+def read_source(path: Path) -> Source:
+    """What `write_source` recorded, as long as the array is still the same one."""
+    note = path.with_suffix(".json")
+    if not note.exists():
+        return Source()
+    with decoding(note, "a record of where the features came from"):
+        record = json.loads(note.read_bytes())
+        return Source(**record["source"]) if record.get("sha256") == _digest(path) else Source()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _mapped(path: Path) -> Features:
+    with decoding(path, "a .npy array of numbers"), about(path):
+        return as_matrix(np.lib.format.open_memmap(path, mode="r"), "features")

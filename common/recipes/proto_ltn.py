@@ -68,7 +68,6 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
 @dataclasses.dataclass(frozen=True)
 class FewShotSettings(LogicSettings):
     exclusive: bool = setting(True)
-    p_forall: float = setting(2.0, least=1)
     learning_rate: float = setting(1e-3, above=0)
 
     def __post_init__(self) -> None:

@@ -54,7 +54,7 @@ class ZeroShotSettings(Settings):
     PAPER: ClassVar[Mapping[str, Any]] = {}
     PAPER_BY_BENCHMARK: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
-    epochs: int = setting(0, least=0)
+    epochs: int | None = setting(None, least=0)
     batch_size: int | None = setting(None, least=1)
     learning_rate: float = setting(1e-4, above=0)
     folds: int | None = setting(None, least=0, most=100)

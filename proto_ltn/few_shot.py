@@ -1,0 +1,150 @@
+"""PROTO-LTN for few-shot learning (section III-C)."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import ltn
+import numpy as np
+import tensorflow as tf
+
+from common.errors import InputError
+from common.recipes import FewShotSettings
+from common.training import ObjectiveModel, StopWhenNotFinite, Terms
+from proto_ltn import knowledge
+from proto_ltn.episodes import EpisodeSampler
+from proto_ltn.world import World
+
+Episode = tuple[tf.Tensor, tf.Tensor]  # support [ways, shots, ...] and queries [n, ...]
+
+
+def get_prototypes(
+    support: ltn.Variable, labels: ltn.Variable, ways: int
+) -> tuple[ltn.Variable, ltn.Variable]:
+    """Eq. 11 to 15: the generalized function from a labelled support set to its class means."""
+    numbers = tf.cast(labels.tensor[:, 0], tf.int32)
+    means = tf.math.unsorted_segment_mean(support.tensor, numbers, ways)
+    return ltn.Variable("class", means), ltn.Variable("class", np.arange(ways))
+
+
+@keras.saving.register_keras_serializable("gzsl")
+class FewShotProtoLTN(ObjectiveModel):
+    """Learns an embedding in which a few examples of a new class make a good prototype.
+
+    Args:
+        embedding: Any Keras model from examples to vectors: the grounding of `getEmbedding`.
+        axioms: The user's own, as `{axiom: weight}`.
+        **settings: Fields of `FewShotSettings`.
+    """
+
+    def __init__(
+        self, embedding: keras.Layer, axioms: knowledge.Axioms = (), seed: int = 0, **settings: Any
+    ) -> None:
+        inherited = {key: settings.pop(key) for key in ("name", "format_version") if key in settings}
+        super().__init__(seed, **inherited)
+        self.settings = FewShotSettings().replace(**settings)
+        self.embedding = embedding
+        self.get_embedding = ltn.Function(embedding)
+        self.knowledge = knowledge.KnowledgeBase(self.settings, axioms, seed)
+        self.terms = Terms(["loss", *self.knowledge.names])
+        self.accuracy = keras.metrics.SparseCategoricalAccuracy("accuracy")
+
+    def build(self, input_shape: Sequence[Sequence[int]]) -> None:
+        self.knowledge.build(self.embedding(tf.zeros((1, *input_shape[1][1:]))).shape)
+
+    def world(self, episode: Episode, labels: Any, training: bool = False) -> World:
+        """Support and queries are embedded together, so batch statistics cover both."""
+        support, queries = episode
+        ways, shots, *shape = support.shape
+        examples = ltn.Variable("example", tf.concat([tf.reshape(support, (-1, *shape)), queries], 0))
+        points = self.get_embedding(examples, training=training).tensor
+        support_labels = np.arange(ways).repeat(shots)
+        return self._world(points[: ways * shots], support_labels, ways, points[ways * shots :], labels)
+
+    def _world(self, support: Any, numbers: Any, ways: int, queries: Any, labels: Any) -> World:
+        world = World(self.knowledge.is_of_class, ltn.Variable("query", queries), labels)
+        world.prototypes, world.classes = get_prototypes(
+            ltn.Variable("support", support), ltn.Variable("support", numbers), ways
+        )
+        return world
+
+    @staticmethod
+    def _scores(world: World) -> tf.Tensor:
+        return world.is_of_class([world.queries, world.prototypes], log=True).tensor
+
+    def call(self, episode: Episode, training: bool = False) -> tf.Tensor:
+        """`[queries, ways]`: the log-truth of `isOfClass`."""
+        return self._scores(self.world(episode, None, training))
+
+    def loss_terms(self, episode: Episode, labels: tf.Tensor, key: tf.Tensor) -> dict[str, Any]:
+        terms = self.knowledge.terms(self.world(episode, labels, training=True))
+        return terms | {"loss": terms["loss"] + sum(self.embedding.losses)}
+
+    def test_step(self, data: tuple[Episode, tf.Tensor]) -> dict[str, tf.Tensor]:
+        episode, labels = data
+        world = self.world(episode, labels)
+        self.terms.update_state(self.knowledge.terms(world))
+        self.accuracy.update_state(labels, self._scores(world))
+        return self.terms.result() | {"accuracy": self.accuracy.result()}
+
+    def fit(self, x: tf.data.Dataset, callbacks: Sequence[Any] | None = None, **kwargs: Any) -> Any:
+        """As Keras's, on `proto_ltn.episodes(...)`. An epoch is 100 episodes unless told otherwise."""
+        if not isinstance(x, tf.data.Dataset):
+            raise InputError("fit takes episodes: pass proto_ltn.episodes(examples, labels, ...).")
+        episode, labels = next(iter(x))
+        self(episode)
+        for axiom in self.knowledge.axioms:
+            knowledge.check_axiom(axiom, lambda: self.world(episode, labels), self.weights)
+        if not self.compiled:
+            self.compile()
+        for data, steps in [(x, "steps_per_epoch"), (kwargs.get("validation_data"), "validation_steps")]:
+            if isinstance(data, tf.data.Dataset) and data.cardinality() < 0:
+                kwargs.setdefault(steps, 100)
+        callbacks = [StopWhenNotFinite(), *(callbacks or [])]
+        return super().fit(x, callbacks=callbacks, **{"shuffle": False} | kwargs)
+
+    def embed(self, examples: Any) -> np.ndarray:
+        if not self.built:
+            self.build([(), examples.shape])
+        blocks = (np.asarray(examples[n : n + 512], np.float32) for n in range(0, len(examples), 512))
+        return np.concatenate([self.embedding(block, training=False) for block in blocks], dtype="f4")
+
+    def classify(self, support: Any, support_labels: Any, queries: Any) -> np.ndarray:
+        """The label of each query, from a support set with any number of examples for each."""
+        if len(support) != len(support_labels):
+            raise InputError(f"There are {len(support)} examples and {len(support_labels)} labels.")
+        names, numbers = np.unique(support_labels, return_inverse=True)
+        support, queries = (self.embed(np.asarray(examples)) for examples in (support, queries))
+        return names[np.argmax(self._scores(self._world(support, numbers, len(names), queries, None)), 1)]
+
+    def episode_accuracies(self, examples: Any, sampler: EpisodeSampler, count: int) -> np.ndarray:
+        """The accuracy on each of the sampler's first `count` episodes. Examples are embedded once."""
+        points, shots = tf.constant(self.embed(examples)), sampler.shots
+        numbers = np.arange(sampler.ways).repeat(shots)
+
+        @tf.function(jit_compile=True, autograph=False)
+        def predictions(rows: tf.Tensor) -> tf.Tensor:
+            support, queries = (tf.reshape(part, [-1]) for part in (rows[:, :shots], rows[:, shots:]))
+            world = self._world(
+                tf.gather(points, support), numbers, sampler.ways, tf.gather(points, queries), None
+            )
+            return tf.argmax(self._scores(world), axis=1)
+
+        drawn = itertools.islice(sampler, count)
+        return np.array([np.mean(predictions(rows).numpy() == sampler.answers) for rows in drawn])
+
+    def get_config(self) -> dict[str, Any]:
+        axioms = zip(self.knowledge.axioms, self.knowledge.axiom_weights, strict=True)
+        return super().get_config() | self.settings.as_dict() | {
+            "embedding": keras.saving.serialize_keras_object(self.embedding),
+            "axioms": knowledge.serialize_axioms(axioms),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> FewShotProtoLTN:
+        embedding = keras.saving.deserialize_keras_object(config["embedding"])
+        axioms = knowledge.deserialize_axioms(config["axioms"])
+        return cls(**config | {"embedding": embedding, "axioms": axioms})

@@ -1,0 +1,150 @@
+"""The knowledge base that the zero-shot and the few-shot model both satisfy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+from ltn.core import Formula
+
+from common.errors import InputError
+from common.recipes.proto_ltn import LogicSettings
+from proto_ltn.axioms import affirmative, negative
+from proto_ltn.predicates import Distance, IsOfClass, Relation
+from proto_ltn.world import World
+
+# A function from a world to a formula, or a Keras layer whose `call` is one.
+Axiom = Callable[[Any], Formula]
+Axioms = Mapping[Axiom, float] | Iterable[Axiom | tuple[Axiom, float]]
+
+
+def episode_loss(log_affirmative: tf.Tensor, negative: Any, w_n: float, p_agg: float) -> tf.Tensor:
+    """Eq. 21. With w_n = 0 it is Eq. 22, the loss of DEM."""
+    if not w_n:
+        return -log_affirmative
+    errors = tf.maximum([-log_affirmative, 1 - negative], 1e-12) ** (1 / p_agg)
+    return (errors[0] + w_n * errors[1]) ** p_agg
+
+
+class KnowledgeBase(keras.layers.Layer):
+    """The paper's axioms and the user's. Each of the user's adds weight x (1 - truth) to Eq. 21."""
+
+    def __init__(self, settings: LogicSettings, axioms: Axioms, seed: int) -> None:
+        super().__init__(name="knowledge")
+        items = axioms.items() if isinstance(axioms, Mapping) else axioms
+        pairs: list[Any] = [item if isinstance(item, Sequence) else (item, 1.0) for item in items]
+        self.settings, self.seed = settings, seed
+        self.axioms = [axiom for axiom, _ in pairs]
+        self.axiom_weights = [float(weight) for _, weight in pairs]
+        self.names = ["affirmative", *["negative"] * bool(settings.negative_weight)]
+        for axiom, weight in pairs:
+            if not callable(axiom) or not 0 <= weight < math.inf:
+                raise InputError(f"An axiom is a function with a weight of 0 or more: {axiom!r}.")
+            if name_of(axiom) in ("loss", "negative", *self.names):
+                raise InputError(f"The name {name_of(axiom)!r} is taken. Give each axiom its own.")
+            self.names.append(name_of(axiom))
+
+    def build(self, input_shape: tuple[int | None, int]) -> None:
+        if self.settings.predicate == "relation":
+            self.similarity = Relation(input_shape[-1], self.seed)
+        else:
+            self.similarity = Distance(self.settings.alpha, self.settings.predicate == "cosine")
+        self.is_of_class = IsOfClass(self.similarity)
+
+    def terms(self, world: World) -> dict[str, tf.Tensor]:
+        """The loss, and each axiom's truth. The affirmative one's is per query, as it underflows."""
+        s = self.settings
+        log_truth = affirmative(world, s.p_forall, s.exclusive).tensor
+        terms = {"affirmative": tf.exp(log_truth * s.p_forall / tf.reduce_sum(world.query_weights))}
+        if s.negative_weight:
+            terms["negative"] = negative(world, s.p_forall, s.exclusive).tensor
+        loss = episode_loss(log_truth, terms.get("negative"), s.negative_weight, s.p_agg)
+        for axiom, weight in zip(self.axioms, self.axiom_weights, strict=True):
+            formula = evaluate(axiom, world)
+            if formula.free_vars:
+                raise InputError(
+                    f"The axiom {name_of(axiom)!r} leaves {formula.free_vars} unquantified."
+                )
+            terms[name_of(axiom)] = formula.tensor
+            loss += weight * (1 - formula.tensor)
+        return terms | {"loss": loss}
+
+    def copied_axioms(self) -> list[tuple[Axiom, float]]:
+        """The user's axioms for another model, which must not share their weights."""
+        copies = [
+            type(axiom).from_config(axiom.get_config()) if isinstance(axiom, keras.Layer) else axiom
+            for axiom in self.axioms
+        ]
+        return list(zip(copies, self.axiom_weights, strict=True))
+
+
+def name_of(axiom: Any) -> str:
+    return axiom.name if isinstance(axiom, keras.Layer) else getattr(axiom, "__name__", "axiom")
+
+
+def evaluate(axiom: Any, world: World) -> Formula:
+    formula = axiom.call(world) if isinstance(axiom, keras.Layer) else axiom(world)
+    world.reset()
+    if not isinstance(formula, Formula):
+        raise InputError(f"{name_of(axiom)!r} must return an ltn formula, not {type(formula)}.")
+    return formula
+
+
+def check_axiom(axiom: Axiom, world: Callable[[], World], weights: Sequence[Any] | None) -> None:
+    """Traces an axiom, and refuses it if it meets a fault of `ltn` that would pass in silence.
+
+    Args:
+        weights: The model's weights, if the axiom is to be trained.
+    """
+    name = name_of(axiom)
+    untracked = InputError(
+        f"The axiom {name!r} has a trainable value that the model cannot track, such as an "
+        "ltn.Constant. Write the axiom as a Keras layer, and create the value with add_weight."
+    )
+    try:
+        function = tf.function(lambda: evaluate(axiom, world()).tensor, autograph=False)
+        graph = function.get_concrete_function().graph
+    except ValueError as error:
+        if "singleton tf.Variables" in str(error):
+            raise untracked from None
+        raise
+    if weights is not None:
+        tracked = {id(weight.value) for weight in weights}
+        if any(id(variable) not in tracked for variable in graph.trainable_variables):
+            raise untracked
+    for operation in graph.get_operations():
+        # ltn's guard gathers what it lets through: more than single truths is the fault.
+        guards = operation.type == "GatherV2" and "RaggedMask" in operation.name
+        if guards and operation.outputs[0].shape.rank != 1:
+            raise InputError(
+                f"In {name!r}, a guarded body has a free variable that its guard lacks, and there "
+                "ltn's quantifier gives wrong values. Use proto_ltn.Forall or proto_ltn.Exists."
+            )
+
+
+def serialize_axioms(axioms: Iterable[tuple[Axiom, float]]) -> list[list[Any]]:
+    """Only an axiom's registered name is saved, never its code."""
+    saved = []
+    for axiom, weight in axioms:
+        registered = type(axiom) if isinstance(axiom, keras.Layer) else axiom
+        name = keras.saving.get_registered_name(registered) if name_of(axiom) != "axiom" else ""
+        if keras.saving.get_registered_object(name) is None:
+            raise InputError(
+                f"To save the axiom {name_of(axiom)!r}, decorate it with "
+                "@keras.saving.register_keras_serializable()."
+            )
+        saved.append([name, axiom.get_config() if isinstance(axiom, keras.Layer) else None, weight])
+    return saved
+
+
+def deserialize_axioms(saved: Iterable[Sequence[Any]]) -> list[tuple[Axiom, float]]:
+    axioms = []
+    for name, config, weight in saved:
+        axiom = keras.saving.get_registered_object(name)
+        if axiom is None:
+            raise InputError(f"The model has the axiom {name!r}. Import its module before loading.")
+        axioms.append((axiom if config is None else axiom.from_config(config), weight))
+    return axioms
