@@ -1,0 +1,40 @@
+"""`gzsl NAME` runs the binary `experiments/NAME.py`."""
+
+import runpy
+import sys
+
+from common.errors import suggestion
+
+COMMANDS = {
+    "train": "Train a model, evaluate it and save the run",
+    "evaluate": "Score a saved run on a data set's test rows",
+    "predict": "Classify features or photos",
+    "reproduce": "Rebuild the papers' tables",
+    "tune": "Search for settings on validation folds",
+    "study": "Measure what each ingredient is worth, on validation folds",
+    "few_shot": "Learn new classes from a few examples",
+    "extract": "Turn photos into features",
+    "export": "Write a run as a TensorFlow SavedModel",
+    "benchmark": "Time gzsl beside its baselines",
+}
+USAGE = "\n".join(
+    [
+        "gzsl: generalized zero-shot learning.\n\nUsage: gzsl COMMAND [--help | FLAGS]\n",
+        *(f"  {name:<11}{summary}" for name, summary in COMMANDS.items()),
+    ]
+)
+
+
+def main() -> None:
+    name = sys.argv[1].replace("few-shot", "few_shot") if len(sys.argv) > 1 else "--help"
+    if name in ("--help", "-h", "help"):
+        print(USAGE)
+    elif name in COMMANDS:
+        del sys.argv[1]
+        runpy.run_module(f"experiments.{name}", run_name="__main__", alter_sys=True)
+    else:
+        sys.exit(f"gzsl: there is no command {name!r}.{suggestion(name, COMMANDS)}\n\n{USAGE}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""What every binary shares: help, messages in place of tracebacks, and a quiet TensorFlow."""
+
+import csv
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TextIO
+
+from absl import flags
+
+from common.errors import DivergedError, InputError
+
+
+def run(main: Callable[[], None]) -> None:
+    """Parses the flags and calls `main`. A user's mistake ends in one message."""
+    if {"--help", "-h", "--helpshort", "--helpfull"} & set(sys.argv[1:]):
+        print(sys.modules["__main__"].__doc__, flags.FLAGS.get_help(include_special_flags=True))
+        return
+    logging.getLogger("gzsl").handlers = [logging.StreamHandler()]
+    logging.getLogger("gzsl").propagate = False
+    try:
+        if stray := flags.FLAGS(sys.argv)[1:]:
+            raise InputError(f"{stray[0]!r} is not a flag. Write flags as --name=value.")
+        main()
+        sys.stdout.flush()
+    except (flags.Error, InputError, DivergedError) as error:
+        sys.exit(f"gzsl: {error}")
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        sys.exit(f"gzsl: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}")
+    except MemoryError:
+        sys.exit("gzsl: out of memory.")
+    except KeyboardInterrupt:
+        say("\ngzsl: interrupted. Repeat the command to continue.")
+        sys.exit(130)
+
+
+def say(message: str) -> None:
+    """Progress goes to stderr, so that stdout holds only results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def start_tensorflow() -> None:
+    """Imports TensorFlow, discarding what its C++ core prints before any setting can stop it."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        tf = importlib.import_module("tensorflow")
+        for gpu in tf.config.list_physical_devices("GPU"):
+            tf.config.experimental.set_memory_growth(gpu, True)
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    tf.get_logger().setLevel("ERROR")
+    logging.getLogger("absl").setLevel("ERROR")
+
+
+def existing(path: str | None, flag: str) -> Path:
+    """The path that a required flag names."""
+    if not path:
+        raise InputError(f"--{flag} is required.")
+    if not Path(path).expanduser().exists():
+        raise InputError(f"--{flag}: {path} does not exist.")
+    return Path(path).expanduser()
+
+
+def vacant(path: str | None, flag: str = "out") -> Path:
+    """A required output folder, which must not hold anything yet."""
+    if not path:
+        raise InputError(f"--{flag} is required.")
+    folder = Path(path).expanduser().resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{path} already exists. Choose another --{flag}.")
+    return folder
+
+
+def write_csv(rows: Iterable[Iterable[object]], file: TextIO) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: object) -> object:
+        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if risky else cell
+
+    csv.writer(file, lineterminator="\n").writerows(map(inert, row) for row in rows)
+
+
+def markdown(rows: Iterable[Iterable[object]]) -> str:
+    """A table whose first row is its header."""
+    header, *body = ([str(cell).replace("|", r"\|") for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])

@@ -1,0 +1,51 @@
+"""Scores a saved run on a data set's test rows, and prints the figures as JSON, in percent.
+
+  gzsl evaluate --run=run --data=CUB
+
+Without --data, it uses the data that the run was trained on.
+"""
+
+import json
+
+from absl import flags
+
+from common.data import catalogue
+from common.errors import InputError
+from experiments import cli, runs
+
+flags.DEFINE_string("run", None, "The run folder.")
+flags.DEFINE_string("data", None, "A data set's name, or a folder. By default, the run's.")
+flags.DEFINE_string("features", None, "The stem of the feature file. By default, the run's.")
+FLAGS = flags.FLAGS
+
+
+def main() -> None:
+    folder = cli.existing(FLAGS.run, "run")
+    origin = runs.check_zero_shot_run(folder).get("origin") or {}
+    where = FLAGS.data or origin.get("data", catalogue.EMBEDDED)
+    features = FLAGS.features or origin.get("features", "res101")
+    catalogue.locate(where, features)
+    cli.start_tensorflow()
+    import numpy as np
+    import pandas as pd
+
+    from common.data.dataset import Rows
+    from common.data.load import load_dataset
+
+    model = runs.load_model(folder / runs.MODEL)
+    data = load_dataset(where, features, "none", model.source.backbone or catalogue.DEFAULT_BACKBONE)
+    if not len(data.test):
+        raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
+    if features != origin.get("features", features):
+        cli.say(f"Note: the run was trained on {origin['features']} features, not {features}.")
+    rows = data.test.features
+    if data.source.feature_names:
+        rows = pd.DataFrame(np.asarray(rows), columns=data.source.feature_names)
+    labels = model.classes.encode(np.array(data.classes.names)[data.test.labels])
+    _, figures = model.judge(Rows(model.as_inputs(rows), labels))
+    results = runs.percent(figures) | {"transductive": model.transductive, "data": data.description}
+    print(json.dumps(results, indent=2))
+
+
+if __name__ == "__main__":
+    cli.run(main)

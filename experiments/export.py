@@ -1,0 +1,32 @@
+"""Writes a run as a SavedModel that needs only TensorFlow.
+
+  gzsl export --run=run --out=saved_model
+
+Its default signature takes `features` [rows, width]. A model trained on photos also has the
+signature `photo`, which takes `pixels` [height, width, 3] as RGB bytes.
+"""
+
+from absl import flags
+
+from common.files import atomic
+from experiments import cli, runs
+
+flags.DEFINE_string("run", None, "The run folder.")
+flags.DEFINE_string("out", None, "The folder to create.")
+FLAGS = flags.FLAGS
+
+
+def main() -> None:
+    folder, out = cli.existing(FLAGS.run, "run"), cli.vacant(FLAGS.out)
+    runs.check_zero_shot_run(folder)
+    cli.start_tensorflow()
+    from common.export import export_saved_model
+
+    model = runs.load_model(folder / runs.MODEL)
+    with atomic(out) as draft:
+        export_saved_model(model, draft)
+    print(f"SavedModel: {FLAGS.out}")
+
+
+if __name__ == "__main__":
+    cli.run(main)

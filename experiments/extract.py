@@ -1,0 +1,46 @@
+"""Turns a folder of photos into features.
+
+  gzsl extract --images=birds/images --out=bird_features
+
+It writes features.npy, samples.csv (each photo's class folder and path) and features.json (the
+backbone). With an attribute table added, that is a folder for `gzsl train --data`.
+"""
+
+from absl import flags
+
+from common.errors import InputError
+from common.files import atomic
+from experiments import cli, options
+
+flags.DEFINE_string("images", None, "A folder of photos, or of a folder for each class.")
+options.define_backbone()
+flags.DEFINE_string("out", None, "The folder to create.")
+FLAGS = flags.FLAGS
+
+
+def main() -> None:
+    images, out = cli.existing(FLAGS.images, "images"), cli.vacant(FLAGS.out)
+    if not images.is_dir():
+        raise InputError(f"--images: {images} is not a folder.")
+    cli.start_tensorflow()
+    import numpy as np
+
+    from common.data.backbone import Backbone
+    from common.data.npy import write_source
+    from common.data.photos import find_photos
+
+    paths, backbone = find_photos(images), Backbone(FLAGS.backbone)
+    features = np.concatenate(list(backbone.features(paths)))
+    names = [path.relative_to(images) for path in paths]
+    rows = [(name.parts[0] if name.parent.parts else "", name.as_posix()) for name in names]
+    with atomic(out) as draft:
+        draft.mkdir()
+        np.save(draft / "features.npy", features)
+        write_source(draft / "features.npy", backbone.source)
+        with (draft / "samples.csv").open("w", encoding="utf-8", newline="") as file:
+            cli.write_csv([("class", "id"), *rows], file)
+    print(f"{len(paths):,} photos, {features.shape[1]} features each: {FLAGS.out}")
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,117 @@
+"""Gathers what the report shows, and fills in its template."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from common.arrays import unit
+from common.data.dataset import Dataset
+from common.data.folds import balanced_sample
+from common.data.xlsa17 import benchmark_name
+from common.graph import LabelGraph
+from common.metrics import FIGURES, Verdicts
+from experiments.published import paper_figures
+from experiments.report import plots
+
+_MAP_CLASSES, _MAP_EXAMPLES, _GRAPH_CLASSES, _LISTED_CLASSES = 20, 240, 50, 2_000
+
+
+def render(
+    results: Mapping[str, Any],
+    data: Dataset,
+    model: Any,
+    prototypes: np.ndarray,
+    verdicts: Verdicts | None,
+    curves: Sequence[Mapping[str, float]],
+) -> str:
+    """A zero-shot run's page. Without test `verdicts`, it shows those of the validation folds."""
+    names, offset, graph = np.array(data.classes.names, object), 0.0, data.classes.graph
+    if verdicts is None and model.calibration.held_out:
+        verdicts, offset = model.calibration.held_out, model.calibration.offset
+        names = names[model.seen]
+    informative = graph is not None and len(graph.nodes) > graph.class_count + 1
+    content: dict[str, Any] = {
+        "figures": FIGURES,
+        "in_order": lambda figures: [figures[name] for name in FIGURES],
+        "published": paper_figures(results["model"], benchmark_name(data), informative),
+    }
+    with plots.style():
+        if verdicts is not None:
+            content |= _mistakes(verdicts, offset, names)
+            if len(set(verdicts.of_seen_class)) == 2:
+                content["curve"] = plots.seen_unseen_curve(verdicts, offset)
+        if graph and results["model"] != "proto_ltn":
+            content["graph_map"] = _graph_map(model, graph, prototypes)
+        else:
+            content["prototype_map"] = _prototype_map(model, data, prototypes)
+    return fill(results, curves, **content)
+
+
+def fill(results: Mapping[str, Any], curves: Sequence[Mapping[str, float]], **content: Any) -> str:
+    with plots.style():
+        losses = plots.loss_curves(curves) if curves else None
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("experiments.report", "."), autoescape=True, trim_blocks=True
+    )
+    return pages.get_template("report.html").render(results=results, losses=losses, **content)
+
+
+def _mistakes(verdicts: Verdicts, offset: float, names: np.ndarray) -> dict[str, Any]:
+    predictions, labels = verdicts.predictions(offset), verdicts.labels
+    right = predictions == labels
+    # In validation folds one class plays both parts, and each part gets a line.
+    groups, group_of_row, rows = np.unique(
+        2 * labels + verdicts.of_seen_class, return_inverse=True, return_counts=True
+    )
+    accuracy = 100 * np.bincount(group_of_row, right) / rows
+    pairs = Counter(zip(labels[~right].tolist(), predictions[~right].tolist(), strict=True))
+    return {
+        "classes": [
+            (names[groups[g] // 2], "seen" if groups[g] % 2 else "unseen", rows[g], accuracy[g])
+            for g in np.argsort(accuracy, kind="stable")[:_LISTED_CLASSES]
+        ],
+        "unlisted": max(0, len(groups) - _LISTED_CLASSES),
+        "confusions": [(names[a], names[b], count) for (a, b), count in pairs.most_common(15)],
+    }
+
+
+def _prototype_map(model: Any, data: Dataset, prototypes: np.ndarray) -> str:
+    rows, random = data.test if len(data.test) else data.train, np.random.default_rng(0)
+    halves = [random.permutation(np.flatnonzero(model.seen == kind)) for kind in (False, True)]
+    unseen = halves[0][: _MAP_CLASSES // 2]
+    shown = np.sort(np.r_[unseen, halves[1][: _MAP_CLASSES - len(unseen)]])
+    candidates = np.flatnonzero(np.isin(rows.labels, shown))
+    rows = rows.take(candidates[balanced_sample(rows.labels[candidates], _MAP_EXAMPLES)])
+    points, places = model.embed(np.asarray(rows.features, np.float32)).numpy(), prototypes[shown]
+    if getattr(model.settings, "directions", False):
+        # As the model scores: by direction, and only along what the prototypes span.
+        span = np.linalg.qr(places.T)[0]
+        points, places = unit(points @ span), unit(places @ span)
+    names = [data.classes.names[label] for label in shown]
+    owners = np.searchsorted(shown, rows.labels)
+    return plots.prototypes_among_examples(places, points, owners, names, model.seen[shown])
+
+
+def _graph_map(model: Any, graph: LabelGraph, prototypes: np.ndarray) -> str:
+    """The largest branch that is small enough to read, or else the first classes."""
+    beneath, count = graph.averaging, graph.class_count
+    sizes = np.diff(beneath.indptr)
+    sizes = np.where(sizes <= _GRAPH_CLASSES, sizes, 0)
+    leaves = np.arange(min(count, _GRAPH_CLASSES))
+    if count > _GRAPH_CLASSES and sizes.max(initial=0) > _GRAPH_CLASSES // 3:
+        leaves = np.sort(beneath[[sizes.argmax()]].indices)
+    inner = np.setdiff1d(graph.ancestors[leaves].indices, range(count))[: 2 * _GRAPH_CLASSES]
+    means = prototypes[leaves]
+    if len(inner):
+        attributes = beneath[inner - count] @ model.classes.attributes
+        means = np.vstack([means, model.place(attributes, inner)])
+    names = [graph.nodes[node] for node in (*leaves, *inner)]
+    position = {name: number for number, name in enumerate(names)}
+    edges = [(position[a], position[b]) for a, b in graph.edges if a in position and b in position]
+    kinds = np.r_[np.where(model.seen[leaves], "seen", "unseen"), ["ancestor"] * len(inner)]
+    return plots.graph_of_means(means, edges, names, kinds)

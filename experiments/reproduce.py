@@ -1,0 +1,115 @@
+"""Rebuilds a table of the papers, and prints it as Markdown and CSV beside the published figures.
+
+  gzsl reproduce --table=proto_ltn
+  gzsl reproduce --table=graph_prior --data=CUB
+
+Finished runs are kept under --out, so a repeated command does only what is left.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+import statistics
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from common.data import catalogue
+from common.errors import InputError
+from common.files import write_text
+from experiments import cli, options
+from experiments.published import TABLES, Row
+from experiments.recipes import parse_assignments
+
+flags.DEFINE_enum(
+    "table",
+    "proto_ltn",
+    list(TABLES),
+    "PROTO-LTN's Table I, or the graph-prior paper's Table 2 or its Table 3.",
+)
+flags.DEFINE_multi_string("data", None, "A benchmark or a folder. By default, the table's own.")
+options.define_features()
+flags.DEFINE_integer("seeds", 3, "How many seeds to run, from 0.", lower_bound=1)
+options.define_set()
+flags.DEFINE_string("out", "runs/reproduce", "The folder for the runs and the tables.")
+FLAGS = flags.FLAGS
+
+
+def main() -> None:
+    changes = parse_assignments(FLAGS.set)
+    rows = [row._replace(recipe=row.recipe.changed(**changes)) for row in TABLES[FLAGS.table]]
+    places = FLAGS.data or list(rows[0].published)
+    for place in places:
+        catalogue.locate(place, FLAGS.features)
+    cli.start_tensorflow()
+    out = Path(FLAGS.out).expanduser()
+    records = [record for place in places for record in _run_rows(place, rows, out)]
+
+    caption = f"Mean ± deviation (maximum) over {FLAGS.seeds} seeds" if FLAGS.seeds > 1 else "One seed"
+    caption += f", with {', '.join(FLAGS.set)}" * bool(changes)
+    page = f"{_markdown(records)}\n\n{caption}. Published figures are on ResNet-101 features.\n"
+    text = io.StringIO()
+    cli.write_csv([records[0], *(record.values() for record in records)], text)
+    write_text(out / f"{FLAGS.table}.md", page)
+    write_text(out / f"{FLAGS.table}.csv", text.getvalue())
+    print(page, text.getvalue(), sep="\n", end="")
+
+
+def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
+    from common.data.load import load_dataset
+    from common.data.xlsa17 import benchmark_name
+    from common.graph import LabelGraph
+    from common.metrics import FIGURES
+    from experiments.training import train
+
+    needs_graph = any(row.graph == "auto" for row in rows)
+    data = load_dataset(place, FLAGS.features, "auto" if needs_graph else "none")
+    if needs_graph and data.classes.graph is None:
+        raise InputError(f"This table needs a label graph, and {place} has no graph.csv.")
+    if len(set(data.seen[data.test.labels])) < 2:
+        raise InputError(f"{place} needs test rows of both seen and unseen classes.")
+    graphs = {"auto": data.classes.graph, "flat": LabelGraph.flat(data.classes.names), "none": None}
+    home = out / f"{Path(place).resolve().name}-{FLAGS.features}-{data.train.fingerprint()[:6]}"
+    records = []
+    for row in rows:
+        variant = dataclasses.replace(data, classes=data.classes.with_graph(graphs[row.graph]))
+        results = [
+            train(variant, row.recipe, seed, home / f"{row.folder}-seed{seed}")[1]
+            for seed in range(FLAGS.seeds)
+        ]
+        record: dict[str, Any] = {"data": data.description, "model": row.label, "seeds": FLAGS.seeds}
+        published = row.published.get(benchmark_name(data) or "", (None,) * 4)
+        for name, theirs in zip(FIGURES, published, strict=True):
+            ours = [result[name] for result in results]
+            record[name] = round(statistics.mean(ours), 2)
+            record[f"{name}_deviation"] = round(statistics.stdev(ours), 2) if ours[1:] else None
+            record[f"{name}_maximum"], record[f"{name}_published"] = max(ours), theirs
+        records.append(record)
+    return records
+
+
+def _markdown(records: list[dict[str, Any]]) -> str:
+    from common.metrics import FIGURES
+
+    def ours(record: dict[str, Any], name: str) -> str:
+        if record["seeds"] == 1:
+            return f"{record[name]:.1f}"
+        deviation, maximum = record[f"{name}_deviation"], record[f"{name}_maximum"]
+        return f"{record[name]:.1f} ± {deviation:.1f} ({maximum:.1f})"
+
+    rows = [
+        [
+            record["data"],
+            record["model"],
+            *(ours(record, name) for name in FIGURES),
+            " / ".join(str(record[f"{name}_published"] or "n/a") for name in FIGURES),
+        ]
+        for record in records
+    ]
+    return cli.markdown([["Data", "Model", *FIGURES.values(), "Published T1 / U / S / H"], *rows])
+
+
+if __name__ == "__main__":
+    cli.run(main)
