@@ -52,8 +52,9 @@ def pooled(folds: Sequence[HeldOut]) -> Verdicts:
 
 
 def best_offset(curve: Curve) -> float:
-    """The peak of H, smoothed so that a few lucky rows cannot place it; on a plateau, its middle."""
-    grid = np.linspace(*np.quantile(curve.offsets, [0.005, 0.995]), num=400)
+    """The peak of H, smoothed so that a few lucky rows cannot place it. On a plateau, midway."""
+    lowest, highest = np.quantile(curve.offsets, [0.005, 0.995])
+    grid = np.linspace(lowest, highest, 400)
     harmonic = ndimage.gaussian_filter1d(curve.harmonic_at(grid), sigma=6, mode="nearest")
     peak = grid[harmonic >= harmonic.max() - 1e-9]
     return float(peak[len(peak) // 2])

@@ -51,7 +51,9 @@ class ZeroShotModel(Scorer):
         source: Source | None = None,
         **settings: Any,
     ) -> None:
-        inherited = {key: settings.pop(key) for key in ("name", "format_version") if key in settings}
+        inherited = {
+            key: settings.pop(key) for key in ("name", "format_version") if key in settings
+        }
         super().__init__(classes, source, seed, **inherited)
         self.settings = self.SETTINGS.from_recipe(recipe).replace(**settings)
         self.epochs_done = keras.Variable(0, dtype="int64", trainable=False, name="epochs_done")
@@ -226,7 +228,14 @@ class ZeroShotModel(Scorer):
         return history
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | self.settings.as_dict()
+        known = {"classes": self.classes.get_config(), "source": dataclasses.asdict(self.source)}
+        return super().get_config() | known | self.settings.as_dict()
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        others = dict(config)
+        classes, source = Classes.from_config(others.pop("classes")), Source(**others.pop("source"))
+        return cls(classes, source=source, **others)
 
     def get_build_config(self) -> dict[str, Any] | None:
         if not self.built:
@@ -242,7 +251,9 @@ class ZeroShotModel(Scorer):
         store["transductive"] = np.array(self.transductive)
         if self.calibration:
             store["calibration"] = np.array([self.calibration.offset, self.calibration.temperature])
-            for name, column in zip(Verdicts._fields, self.calibration.held_out or (), strict=False):
+            for name, column in zip(
+                Verdicts._fields, self.calibration.held_out or (), strict=False
+            ):
                 store[name] = column
 
     def load_own_variables(self, store: Any) -> None:
@@ -250,6 +261,8 @@ class ZeroShotModel(Scorer):
         self.epochs_done.assign(values["epochs_done"])
         self.transductive = bool(values["transductive"])
         if "calibration" in values:
-            held_out = Verdicts(*map(values.__getitem__, Verdicts._fields)) if "margin" in values else None
+            held_out = (
+                Verdicts(*map(values.__getitem__, Verdicts._fields)) if "margin" in values else None
+            )
             offset, temperature = values["calibration"].tolist()
             self.calibration = Calibration(offset, temperature, held_out)

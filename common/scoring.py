@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +17,7 @@ from common.calibration import Calibration
 from common.classes import Classes
 from common.data.dataset import Rows, Source
 from common.errors import InputError
+from common.explanation import attribute_support
 from common.limits import check_memory
 from common.metrics import Verdicts, calibration_error
 from common.names import match_columns
@@ -137,7 +137,9 @@ class Scorer(ObjectiveModel):
             check_finite(block, "features", place.start)
             # Sizes are rounded up to a power of two, as XLA compiles once for each.
             spare = min(1 << (len(block) - 1).bit_length(), batch_size or 2048) - len(block)
-            padded = np.pad(block, ((0, spare), (0, 0))) if spare and len(block) < fitting else block
+            padded = (
+                np.pad(block, ((0, spare), (0, 0))) if spare and len(block) < fitting else block
+            )
             yield place, self._compiled_score(tf.constant(padded), *table).numpy()[: len(block)]
 
     def predict(
@@ -173,7 +175,9 @@ class Scorer(ObjectiveModel):
             raise InputError(f"top_k must be at least 1. Received {top_k}.")
         candidates = np.flatnonzero(~self.seen | (among == "all"))
         if not len(candidates):
-            raise InputError("Every class of this model is seen, so there is no unseen one to name.")
+            raise InputError(
+                "Every class of this model is seen, so there is no unseen one to name."
+            )
         names = np.array(self.classes.names, object)[candidates]
         top_k = min(top_k, len(candidates))
         table, done = self.calibrated_table(), 0
@@ -204,7 +208,9 @@ class Scorer(ObjectiveModel):
             if self.compiled:
                 self.compute_metrics(None, labels, np.exp(logs))
         verdicts = Verdicts.join(parts)
-        error = calibration_error(np.concatenate(confidences), verdicts.predictions() == rows.labels)
+        error = calibration_error(
+            np.concatenate(confidences), verdicts.predictions() == rows.labels
+        )
         figures = {"loss": surprise / len(rows), **verdicts.figures(), "calibration_error": error}
         return verdicts, figures
 
@@ -228,7 +234,7 @@ class Scorer(ObjectiveModel):
             callbacks = keras.callbacks.CallbackList(callbacks, model=self)
         callbacks.on_test_begin()
         self.reset_metrics()
-        _, figures = self.judge(self.as_rows(x, y, steps))
+        figures = self.judge(self.as_rows(x, y, steps))[1]
         if self.compiled:
             others = self.get_metrics_result().items()
             figures |= {name: value for name, value in others if name not in self.terms.names}
@@ -266,33 +272,8 @@ class Scorer(ObjectiveModel):
         features = np.asarray(self.as_inputs(x), np.float32)
         if len(features) != 1:
             raise InputError(f"explain takes one row. Received {len(features)}.")
-        pair = np.argsort(-self.predict(features)[0], kind="stable")[:2]
-        values, point = self.classes.attributes[pair], self.embed(tf.constant(features))
-        swapped = np.eye(values.shape[1] + 1, values.shape[1], k=-1, dtype=bool)  # first, none
-        winner, runner_up = (
-            self.affinity(point, self.place(np.where(swapped, other, own), label.repeat(len(swapped))))
-            for label, own, other in zip(pair, values, values[::-1], strict=True)
-        )
-        lead = np.ravel(winner - runner_up) / (self.calibration or Calibration()).temperature
-        names = [self.classes.names[label] for label in pair]
-        table = pd.DataFrame(
-            np.c_[lead[0] - lead[1:], values.T],
-            pd.Index(self.classes.attribute_names, name="attribute"),
-            ["support", *names],
-        )
-        return table.iloc[np.argsort(lead[1:], kind="stable")]
+        return attribute_support(self, features)
 
     def affinity(self, points: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
         """`[rows, n]`: how well points suit the class points that `place` gives."""
         return self.compare(points, places)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "classes": self.classes.get_config(),
-            "source": dataclasses.asdict(self.source),
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Scorer:
-        classes, source = Classes.from_config(config["classes"]), Source(**config["source"])
-        return cls(**config | {"classes": classes, "source": source})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import keras
@@ -45,7 +46,7 @@ def compress(values: Any, power: Any, scaling: Any) -> tf.Tensor:
 def condition_attributes(
     attributes: np.ndarray, reference: np.ndarray, settings: ZeroShotSettings
 ) -> np.ndarray:
-    """Centres `attributes`, and scales them so that `reference` has a mean squared length of one."""
+    """Centred, and scaled so that `reference` has a mean squared length of one."""
     attributes, reference = (
         compress(values, settings.attribute_power, settings.attribute_scaling).numpy().astype(float)
         for values in (attributes, reference)
@@ -55,8 +56,16 @@ def condition_attributes(
         varies = np.ptp(reference, axis=0) > 0
         scale = np.where(varies, np.sqrt(variance * varies.sum()), np.inf)
     else:
-        scale = np.sqrt(variance.sum()) or 1.0
+        scale = np.array(np.sqrt(variance.sum()) or 1.0)
     return (attributes - reference.mean(axis=0)) / scale
+
+
+def class_means(rows: Rows, transform: Callable[[np.ndarray], tf.Tensor]) -> np.ndarray:
+    """The mean of transformed rows for each class that has any, in the order of their labels."""
+    _, labels, sizes = np.unique(rows.labels, return_inverse=True, return_counts=True)
+    shares = sparse.csc_array((1 / sizes[labels], (labels, np.arange(len(rows)))))
+    parts = (shares[:, place] @ transform(block).numpy() for place, block in chunks(rows.features))
+    return np.asarray(sum(parts), np.float32)
 
 
 class Moments(NamedTuple):
@@ -67,14 +76,9 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, power: Any = 1, scaling: Any = "none") -> Moments:
-        """The means are those of the classes that have rows, in the order of their labels."""
-        _, labels, sizes = np.unique(rows.labels, return_inverse=True, return_counts=True)
-        members = sparse.csc_array((np.ones(len(rows)), (labels, np.arange(len(rows)))))
-        width = rows.features.shape[1]
-        sums, scatter = np.zeros((len(sizes), width)), np.zeros((width, width), np.float32)
-        for place, block in chunks(rows.features):
-            sums += members[:, place] @ compress(block, power, scaling).numpy()
-        means = (sums / sizes[:, None]).astype(np.float32)
+        means = class_means(rows, lambda block: compress(block, power, scaling))
+        labels = np.unique(rows.labels, return_inverse=True)[1]
+        scatter = np.zeros((means.shape[1],) * 2, np.float32)
         for place, block in chunks(rows.features):
             residuals = compress(block, power, scaling).numpy() - means[labels[place]]
             residuals /= np.sqrt(len(rows), dtype=np.float32)
@@ -111,10 +115,12 @@ class Whitening(keras.layers.Layer):
         super().__init__(**kwargs)
         self.power, self.scaling, self.units = power, scaling, units
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: Any) -> None:
         width = input_shape[-1]
         self.centre = self.add_weight(shape=(width,), initializer="zeros", trainable=False)
-        self.matrix = self.add_weight(shape=(width, self.units), initializer="zeros", trainable=False)
+        self.matrix = self.add_weight(
+            shape=(width, self.units), initializer="zeros", trainable=False
+        )
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return (compress(features, self.power, self.scaling) - self.centre) @ self.matrix

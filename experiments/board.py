@@ -47,7 +47,7 @@ class Board:
     def prototypes(self, points: np.ndarray, names: Sequence[str], seen: np.ndarray) -> None:
         """Rotates `points` into their own span first, which keeps all distances in less text."""
         if len(points) < points.shape[1]:
-            points = np.linalg.qr(points.T, mode="r").T
+            points = np.linalg.qr(points.T).R.T
         count = _PROJECTED_VALUES // points.shape[1]
         with atomic(self.folder / "prototypes.tsv") as draft:
             np.savetxt(draft, points[:count], fmt="%.4g", delimiter="\t")

@@ -33,7 +33,9 @@ def main() -> None:
     from common.data.load import load_dataset
 
     model = runs.load_model(folder / runs.MODEL)
-    data = load_dataset(where, features, "none", model.source.backbone or catalogue.DEFAULT_BACKBONE)
+    data = load_dataset(
+        where, features, "none", model.source.backbone or catalogue.DEFAULT_BACKBONE
+    )
     if not len(data.test):
         raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
     if features != origin.get("features", features):

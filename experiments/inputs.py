@@ -33,7 +33,9 @@ def open_input(path: Path, source: Source) -> tuple[Iterator[np.ndarray], list[s
         return npy_blocks(path), None
     if path.suffix.lower() in (*tables.SUFFIXES, ".txt"):
         return _table_blocks(path, source), None
-    raise InputError(f"{path} is not a .npy file, a table ({', '.join(tables.SUFFIXES)}) or a photo.")
+    raise InputError(
+        f"{path} is not a .npy file, a table ({', '.join(tables.SUFFIXES)}) or a photo."
+    )
 
 
 def _table_blocks(path: Path, source: Source) -> Iterator[np.ndarray]:

@@ -22,7 +22,9 @@ def define_features() -> None:
 
 def define_backbone() -> None:
     flags.DEFINE_string(
-        "backbone", catalogue.DEFAULT_BACKBONE, "The keras-hub preset that turns photos to features."
+        "backbone",
+        catalogue.DEFAULT_BACKBONE,
+        "The keras-hub preset that turns photos to features.",
     )
 
 
@@ -38,14 +40,18 @@ def define_set() -> None:
 
 
 def define_seed() -> None:
-    flags.DEFINE_integer("seed", 0, "Fixes every random draw.", lower_bound=0, upper_bound=2**31 - 1)
+    flags.DEFINE_integer(
+        "seed", 0, "Fixes every random draw.", lower_bound=0, upper_bound=2**31 - 1
+    )
 
 
 def define_training() -> None:
     define_data()
     flags.DEFINE_enum("model", "proto_ltn", list(MODELS), "The model.")
     flags.DEFINE_string("recipe", "tuned", "tuned, paper, or a recipe file.")
-    flags.DEFINE_string("graph", "auto", "auto (the data set's own, if any), none, flat, or a file.")
+    flags.DEFINE_string(
+        "graph", "auto", "auto (the data set's own, if any), none, flat, or a file."
+    )
     define_set()
     define_seed()
 

@@ -1,7 +1,7 @@
 """Classifies features or photos with a saved run, and prints CSV.
 
-  gzsl predict --run=run --input=new_photos --top_k=1
-  gzsl predict --run=run --input=features.npy --add_classes=more_classes.csv
+gzsl predict --run=run --input=new_photos --top_k=1
+gzsl predict --run=run --input=features.npy --add_classes=more_classes.csv
 """
 
 import sys

@@ -47,7 +47,9 @@ def main() -> None:
     out = Path(FLAGS.out).expanduser()
     records = [record for place in places for record in _run_rows(place, rows, out)]
 
-    caption = f"Mean ± deviation (maximum) over {FLAGS.seeds} seeds" if FLAGS.seeds > 1 else "One seed"
+    caption = (
+        f"Mean ± deviation (maximum) over {FLAGS.seeds} seeds" if FLAGS.seeds > 1 else "One seed"
+    )
     caption += f", with {', '.join(FLAGS.set)}" * bool(changes)
     page = f"{_markdown(records)}\n\n{caption}. Published figures are on ResNet-101 features.\n"
     text = io.StringIO()
@@ -79,7 +81,11 @@ def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
             train(variant, row.recipe, seed, home / f"{row.folder}-seed{seed}")[1]
             for seed in range(FLAGS.seeds)
         ]
-        record: dict[str, Any] = {"data": data.description, "model": row.label, "seeds": FLAGS.seeds}
+        record: dict[str, Any] = {
+            "data": data.description,
+            "model": row.label,
+            "seeds": FLAGS.seeds,
+        }
         published = row.published.get(benchmark_name(data) or "", (None,) * 4)
         for name, theirs in zip(FIGURES, published, strict=True):
             ours = [result[name] for result in results]

@@ -108,7 +108,9 @@ def check_folder(folder: str | Path | None) -> None:
 
 def percent(figures: Mapping[str, float]) -> dict[str, float | None]:
     """Fractions in percent, with None for what could not be measured."""
-    return {k: None if math.isnan(v) else round(100 * v, 3) for k, v in figures.items() if k != "loss"}
+    return {
+        k: None if math.isnan(v) else round(100 * v, 3) for k, v in figures.items() if k != "loss"
+    }
 
 
 def read_results(folder: Path) -> dict[str, Any]:

@@ -28,7 +28,10 @@ def train(
     about = {"model": recipe.model, "seed": seed, "fingerprint": data.fingerprint()}
     run = runs.Run(out, about | {"settings": recipe.settings(benchmark_name(data)).as_dict()})
     run.seconds["load"] = round(load_seconds, 2)
-    with run.claimed() as results, contextlib.closing(Board(run.folder / runs.TENSORBOARD)) as board:
+    with (
+        run.claimed() as results,
+        contextlib.closing(Board(run.folder / runs.TENSORBOARD)) as board,
+    ):
         if results:
             cli.say(f"{run.folder} already holds this run.")
             return run.folder, results
@@ -48,7 +51,8 @@ def train(
             **about,
             "recipe": recipe.base,
             "settings": model.settings.as_dict(),
-            "calibration": model.calibration and {
+            "calibration": model.calibration
+            and {
                 "offset": model.calibration.offset,
                 "temperature": model.calibration.temperature,
             },
@@ -104,7 +108,9 @@ def summary(results: dict[str, Any]) -> str:
     shown = {**FIGURES, "calibration_error": "calibration error"}
 
     def line(figures: dict[str, Any]) -> str:
-        return "  ".join(f"{v} {figures[k]:.1f}" for k, v in shown.items() if figures.get(k) is not None)
+        return "  ".join(
+            f"{v} {figures[k]:.1f}" for k, v in shown.items() if figures.get(k) is not None
+        )
 
     lines = []
     if results["measured_on"] == "test":

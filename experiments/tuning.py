@@ -11,9 +11,10 @@ import optuna
 from filelock import FileLock
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from common.data.dataset import Dataset
+from common.data.dataset import Dataset, Rows
 from common.errors import DivergedError, InputError, decoding
 from common.files import cache_folder
+from common.model import ZeroShotModel
 from common.recipes import ZeroShotSettings
 from experiments import cli
 from experiments.recipes import Recipe
@@ -46,13 +47,12 @@ def space(settings: ZeroShotSettings) -> dict[str, Any]:
     return ranges | ({"prior_rate": (1e-5, 0.1)} if "prior_rate" in values else {})
 
 
-def validate(data: Dataset, recipe: Recipe, seed: int) -> tuple[dict[str, float], dict[str, Any]]:
-    """A recipe's figures on validation folds, and the settings it settled on."""
-    model = recipe.create(data, seed)
-    estimate = model.calibrate(data.train.features, data.train.labels).estimate
+def validate(model: ZeroShotModel, rows: Rows) -> dict[str, float]:
+    """An untrained model's figures on validation folds of `rows`."""
+    estimate = model.calibrate(rows.features, rows.labels).estimate
     if estimate is None:
         raise InputError("Validation needs folds above 0, and three seen classes with spare rows.")
-    return estimate, model.settings.as_dict()
+    return estimate
 
 
 def study_name(data: Dataset, recipe: Recipe, seed: int) -> str:
@@ -91,13 +91,14 @@ def search(
                 trial.suggest_float(name, *values, log=values[0] > 0)
         # Whatever the first trial chose by itself stays as chosen, unless it is searched.
         first = done[0].user_attrs["settings"] if done else {}
+        model = recipe.changed(**first | trial.params).create(data, seed)
         try:
-            figures, settings = validate(data, recipe.changed(**first | trial.params), seed)
+            figures = validate(model, data.train)
         except DivergedError:
             if not done:
                 raise
-            figures, settings = {"harmonic": 0.0}, first | trial.params
-        trial.set_user_attr("settings", settings)
+            figures = {"harmonic": 0.0}
+        trial.set_user_attr("settings", model.settings.as_dict())
         study.tell(trial, figures["harmonic"])
         cli.say(f"Trial {len(done) + 1} of {trials}: H {100 * figures['harmonic']:.2f}")
     return recipe.changed(**study.best_trial.user_attrs["settings"]), study.best_value

@@ -12,16 +12,18 @@ import tensorflow as tf
 
 from common.arrays import chunks
 from common.data.dataset import Rows
+from common.geometry import isolation, squared_distances
 from common.limits import check_memory
 from common.model import ZeroShotModel
 from common.recipes import CadaVAESettings
-from common.whitening import Whitening, condition_attributes, first_guess
+from common.whitening import Whitening, class_means, condition_attributes, first_guess
 from graph_prior_vae.classifier import SEEN_SAMPLES, UNSEEN_SAMPLES, LogisticRegression
 from graph_prior_vae.gaussians import Gaussian, join, kl_divergence, wasserstein
 from graph_prior_vae.networks import Encoder, MinMax, Perceptron
 from graph_prior_vae.schedules import ramp
 
 Terms = dict[str, tf.Tensor]
+_ATTRIBUTE_LENGTH = 4  # Sets the attributes' share of the L1 errors, beside whitened features.
 
 
 def reconstruction_errors(decoder: Perceptron, latents: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
@@ -36,7 +38,9 @@ class CadaVAE(ZeroShotModel):
 
     The loss is Eq. 5, summed over the batch:
     reconstruction + alpha KL + beta cross-alignment + gamma Wasserstein.
-    A classifier in the latent space then gives the scores.
+
+    The paper's `logistic` classifier then works in the latent space. The `decoded` one takes the
+    nearest class to a row, where a class is its attributes decoded into features.
     """
 
     SETTINGS = CadaVAESettings
@@ -49,17 +53,20 @@ class CadaVAE(ZeroShotModel):
 
     def create_layers(self, random: np.random.Generator) -> None:
         s = self.settings
-        if s.inputs == "whitened":
-            self.scaler = Whitening(s.power, s.scaling, min(s.components, self.width))
-        else:
-            self.scaler = MinMax()
+        whitening = Whitening(s.power, s.scaling, min(s.components, self.width))
+        self.scaler: Any = whitening if s.inputs == "whitened" else MinMax()
         self.scaler.build((None, self.width))
-        features, attributes, latent = self.scaler.units, len(self.classes.attribute_names), s.latent_units
+        features, attributes, latent = (
+            self.scaler.units,
+            len(self.classes.attribute_names),
+            s.latent_units,
+        )
         self.feature_encoder = Encoder(features, s.feature_encoder_units, latent, random)
         self.feature_decoder = Perceptron(latent, s.feature_decoder_units, features, random)
         self.attribute_encoder = Encoder(attributes, s.attribute_encoder_units, latent, random)
         self.attribute_decoder = Perceptron(latent, s.attribute_decoder_units, attributes, random)
-        self.head = np.zeros((0, latent + 1), np.float32)  # for each class, weights and a bias
+        # The seen classes' mean features or, for the logistic classifier, weights and a bias.
+        self.head = np.zeros((0, latent + 1), np.float32)
         self._pending = types.SimpleNamespace(rows=None)
         self._logistic = functools.lru_cache(1)(LogisticRegression)
 
@@ -68,6 +75,8 @@ class CadaVAE(ZeroShotModel):
             self.scaler.adapt(rows, self.settings.shrinkage)
         else:
             self.scaler.adapt(rows)
+        if self._decodes:
+            self.head = class_means(rows, self.scaler)
         self.note_training(rows)
 
     def describe_classes(self) -> None:
@@ -78,8 +87,8 @@ class CadaVAE(ZeroShotModel):
         if self.settings.inputs == "min_max":
             return attributes
         reference = self.classes.attributes[self.seen]
-        import os; k = float(os.environ.get("AS", 1))
-        return k * condition_attributes(attributes, reference, self.settings).astype(np.float32)
+        conditioned = condition_attributes(attributes, reference, self.settings)
+        return _ATTRIBUTE_LENGTH * conditioned.astype(np.float32)
 
     def term_names(self) -> list[str]:
         weights = [f"{term}_weight" for term in self.ANNEALED]
@@ -117,22 +126,37 @@ class CadaVAE(ZeroShotModel):
         weighted = [terms[f"{term}_weight"] * terms[term] for term in self.ANNEALED]
         return terms["reconstruction"] + tf.add_n(weighted)
 
+    @property
+    def _decodes(self) -> bool:
+        return self.settings.classifier == "decoded"
+
+    def latent_means(self, attributes: np.ndarray) -> tf.Tensor:
+        """`[n, latent units]`: where the attribute encoder puts these attributes."""
+        return self.attribute_encoder(self.condition(attributes)).mean
+
     def embed(self, features: tf.Tensor) -> tf.Tensor:
-        means = self.feature_encoder(self.scaler(features)).mean
-        return tf.math.l2_normalize(means, -1) if self.settings.classifier == "nearest" else means
+        scaled = self.scaler(features)
+        return scaled if self._decodes else self.feature_encoder(scaled).mean
 
     def place(self, attributes: np.ndarray, labels: np.ndarray) -> tf.Tensor:
-        means = self.attribute_encoder(self.condition(attributes)).mean
-        return tf.math.l2_normalize(means, -1) if self.settings.classifier == "nearest" else means
+        means = self.latent_means(attributes)
+        return self.feature_decoder(means) if self._decodes else means
 
     def affinity(self, points: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-        return self.compare(points, places) - tf.reduce_sum(places**2, axis=-1) / 2
+        return -squared_distances(points, places, self.settings.scaling == "rows")
+
+    def compare(self, points: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
+        return self.affinity(points, vectors) if self._decodes else super().compare(points, vectors)
 
     def class_table(self) -> tuple[tf.Tensor, tf.Tensor]:
-        if self.settings.classifier == "logistic":
+        if not self._decodes:
             return tf.constant(self.head[:, :-1]), tf.constant(self.head[:, -1])
-        means = self.attribute_encoder(self.descriptions).mean
-        return tf.math.l2_normalize(means, -1), tf.zeros(len(self.classes))
+        decoded = self.feature_decoder(self.attribute_encoder(self.descriptions).mean)
+        seen = np.flatnonzero(self.seen)
+        halfway = (tf.gather(decoded, seen) + self.head) / 2
+        prototypes = tf.tensor_scatter_nd_update(decoded, seen[:, None], halfway)
+        bias = isolation(prototypes, self.seen, self.settings.scaling == "rows")
+        return prototypes, self.settings.crowding * bias
 
     def note_training(self, rows: Rows) -> None:
         self._pending.rows = rows
@@ -141,10 +165,12 @@ class CadaVAE(ZeroShotModel):
         """Fits the logistic classifier: anew after training, and for added classes alone."""
         rows, self._pending.rows = self._pending.rows, None
         fixed = self.head if rows is None else self.head[:0]
-        if self.settings.classifier == "logistic" and len(fixed) < len(self.classes):
+        if not self._decodes and len(fixed) < len(self.classes):
             points, labels = self._latent_samples(rows)
             classifier = self._logistic(len(self.classes), self.settings.latent_units)
-            self.head = classifier.fit(points, labels, self.settings.classifier_epochs, self.seed, fixed)
+            self.head = classifier.fit(
+                points, labels, self.settings.classifier_epochs, self.seed, fixed
+            )
 
     def _latent_samples(self, rows: Rows | None) -> tuple[np.ndarray, np.ndarray]:
         """Points of seen classes drawn from `rows`, if given, and all others from attributes."""

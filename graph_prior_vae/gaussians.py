@@ -41,7 +41,9 @@ def join(*gaussians: Gaussian) -> Gaussian:
 
 def where(condition: tf.Tensor, first: Gaussian, second: Gaussian) -> Gaussian:
     """For each row, `first` where `condition` holds and `second` elsewhere."""
-    return Gaussian(*(tf.where(condition[:, None], a, b) for a, b in zip(first, second, strict=True)))
+    return Gaussian(
+        *(tf.where(condition[:, None], a, b) for a, b in zip(first, second, strict=True))
+    )
 
 
 def deviation(gaussian: Gaussian) -> tf.Tensor:

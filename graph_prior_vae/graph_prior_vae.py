@@ -27,7 +27,7 @@ class GraphPriorVAE(CadaVAE):
     def describe_classes(self) -> None:
         graph = self.classes.graph or LabelGraph.flat(self.classes.names)
         self.relations = Relations(graph, self.seen, keep_root=self.settings.root == "learned")
-        nodes = graph.node_attributes(self.condition(self.classes.attributes))
+        nodes = self.condition(graph.node_attributes(self.classes.attributes))
         self.node_descriptions = tf.constant(np.pad(nodes, ((0, 1), (0, 0))))  # and N(0, I)
         self.descriptions = self.node_descriptions[: len(self.classes)]
 

@@ -2,12 +2,13 @@
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from common.data.dataset import Rows
 from common.recipes import ZeroShotSettings
 from common.whitening import Whitening, first_guess
 
-_COMPONENTS = 256
+_COMPONENTS, _SHRINKAGE = 128, 5.0
 
 
 def convolutional_embedding(shape: tuple[int, ...], seed: int = 0) -> keras.Model:
@@ -19,7 +20,9 @@ def convolutional_embedding(shape: tuple[int, ...], seed: int = 0) -> keras.Mode
     for block in range(4):
         initializer = keras.initializers.GlorotUniform(4 * seed + block)
         layers += [
-            keras.layers.Conv2D(64, 3, padding="same", use_bias=False, kernel_initializer=initializer),
+            keras.layers.Conv2D(
+                64, 3, padding="same", use_bias=False, kernel_initializer=initializer
+            ),
             keras.layers.MaxPooling2D(),
             keras.layers.BatchNormalization(momentum=0.9),
             keras.layers.ReLU(),
@@ -27,14 +30,24 @@ def convolutional_embedding(shape: tuple[int, ...], seed: int = 0) -> keras.Mode
     return keras.Sequential([*layers, keras.layers.Flatten()])
 
 
-def feature_embedding(rows: Rows, shrinkage: float = 3.0, components: int = _COMPONENTS) -> keras.Model:
+def jittered(images: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
+    """Each image shifted by up to 7% of its side, and stretched, sheared or turned by up to 12%."""
+    count, side = images.shape[:2]
+    noise = tf.random.stateless_uniform((count, 2, 3), key, -1, 1)
+    linear, centre = tf.eye(2) + 0.12 * noise[..., :2], tf.fill((2, 1), (side - 1) / 2)
+    shift = centre - linear @ centre + 0.07 * side * noise[..., 2:]
+    transform = tf.pad(tf.reshape(tf.concat([linear, shift], -1), (count, 6)), [[0, 0], [0, 2]])
+    return keras.ops.image.affine_transform(images, transform, fill_mode="nearest")
+
+
+def feature_embedding(rows: Rows) -> keras.Model:
     """A whitening fitted to `rows`, then a trainable linear map that starts as the identity."""
     width = rows.features.shape[1]
     guess = first_guess(ZeroShotSettings(), rows.features, np.zeros((1, 1)))
-    whitening = Whitening(guess.power, guess.scaling, min(width, components))
+    whitening = Whitening(guess.power, guess.scaling, min(width, _COMPONENTS))
     linear = keras.layers.Dense(whitening.units, use_bias=False, kernel_initializer="identity")
     model = keras.Sequential([keras.Input((width,)), whitening, linear])
     if guess.scaling == "rows":
         model.add(keras.layers.UnitNormalization())
-    whitening.adapt(rows, shrinkage)
+    whitening.adapt(rows, _SHRINKAGE)
     return model

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,18 +58,26 @@ class EpisodeSampler:
         """The class, within the episode, of each query."""
         return np.arange(self.ways, dtype=np.int32).repeat(self.queries)
 
-    def dataset(self, examples: Any) -> tf.data.Dataset:
-        """Endless `((support [ways, shots, ...], queries [n, ...]), labels [n])`."""
+    def dataset(self, examples: Any, augment: Callable[..., Any] | None = None) -> tf.data.Dataset:
+        """Endless `((support [ways, shots, ...], queries [n, ...]), labels [n])`.
+
+        Args:
+            augment: From a batch of examples and a stateless random key, to a changed batch.
+        """
         shape = (self.ways, self.shots + self.queries, *examples.shape[1:])
 
-        def episode(drawn: tf.Tensor) -> Any:
+        @tf.autograph.experimental.do_not_convert
+        def episode(number: tf.Tensor, drawn: tf.Tensor) -> Any:
+            if augment:
+                batch = augment(tf.reshape(drawn, (-1, *shape[2:])), tf.stack([self.seed, number]))
+                drawn = tf.reshape(batch, shape)
             queries = tf.reshape(drawn[:, self.shots :], (-1, *shape[2:]))
             return (drawn[:, : self.shots], queries), self.answers
 
         drawn = tf.data.Dataset.from_generator(
             lambda: (examples[rows] for rows in self), output_signature=tf.TensorSpec(shape)
         )
-        return drawn.map(tf.autograph.experimental.do_not_convert(episode)).prefetch(2)
+        return drawn.enumerate().map(episode).prefetch(2)
 
 
 def episodes(

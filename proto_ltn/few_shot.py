@@ -43,7 +43,9 @@ class FewShotProtoLTN(ObjectiveModel):
     def __init__(
         self, embedding: keras.Layer, axioms: knowledge.Axioms = (), seed: int = 0, **settings: Any
     ) -> None:
-        inherited = {key: settings.pop(key) for key in ("name", "format_version") if key in settings}
+        inherited = {
+            key: settings.pop(key) for key in ("name", "format_version") if key in settings
+        }
         super().__init__(seed, **inherited)
         self.settings = FewShotSettings().replace(**settings)
         self.embedding = embedding
@@ -59,10 +61,14 @@ class FewShotProtoLTN(ObjectiveModel):
         """Support and queries are embedded together, so batch statistics cover both."""
         support, queries = episode
         ways, shots, *shape = support.shape
-        examples = ltn.Variable("example", tf.concat([tf.reshape(support, (-1, *shape)), queries], 0))
+        examples = ltn.Variable(
+            "example", tf.concat([tf.reshape(support, (-1, *shape)), queries], 0)
+        )
         points = self.get_embedding(examples, training=training).tensor
         support_labels = np.arange(ways).repeat(shots)
-        return self._world(points[: ways * shots], support_labels, ways, points[ways * shots :], labels)
+        return self._world(
+            points[: ways * shots], support_labels, ways, points[ways * shots :], labels
+        )
 
     def _world(self, support: Any, numbers: Any, ways: int, queries: Any, labels: Any) -> World:
         world = World(self.knowledge.is_of_class, ltn.Variable("query", queries), labels)
@@ -91,16 +97,20 @@ class FewShotProtoLTN(ObjectiveModel):
         return self.terms.result() | {"accuracy": self.accuracy.result()}
 
     def fit(self, x: tf.data.Dataset, callbacks: Sequence[Any] | None = None, **kwargs: Any) -> Any:
-        """As Keras's, on `proto_ltn.episodes(...)`. An epoch is 100 episodes unless told otherwise."""
+        """As Keras's, on `proto_ltn.episodes(...)`. By default, 100 of them are an epoch."""
         if not isinstance(x, tf.data.Dataset):
             raise InputError("fit takes episodes: pass proto_ltn.episodes(examples, labels, ...).")
-        episode, labels = next(iter(x))
-        self(episode)
-        for axiom in self.knowledge.axioms:
-            knowledge.check_axiom(axiom, lambda: self.world(episode, labels), self.weights)
+        if self.train_function is None:
+            episode, labels = next(iter(x))
+            self(episode)
+            for axiom in self.knowledge.axioms:
+                knowledge.check_axiom(axiom, lambda: self.world(episode, labels), self.weights)
         if not self.compiled:
             self.compile()
-        for data, steps in [(x, "steps_per_epoch"), (kwargs.get("validation_data"), "validation_steps")]:
+        for data, steps in [
+            (x, "steps_per_epoch"),
+            (kwargs.get("validation_data"), "validation_steps"),
+        ]:
             if isinstance(data, tf.data.Dataset) and data.cardinality() < 0:
                 kwargs.setdefault(steps, 100)
         callbacks = [StopWhenNotFinite(), *(callbacks or [])]
@@ -109,8 +119,12 @@ class FewShotProtoLTN(ObjectiveModel):
     def embed(self, examples: Any) -> np.ndarray:
         if not self.built:
             self.build([(), examples.shape])
-        blocks = (np.asarray(examples[n : n + 512], np.float32) for n in range(0, len(examples), 512))
-        return np.concatenate([self.embedding(block, training=False) for block in blocks], dtype="f4")
+        blocks = (
+            np.asarray(examples[n : n + 512], np.float32) for n in range(0, len(examples), 512)
+        )
+        return np.concatenate(
+            [self.embedding(block, training=False) for block in blocks], dtype="f4"
+        )
 
     def classify(self, support: Any, support_labels: Any, queries: Any) -> np.ndarray:
         """The label of each query, from a support set with any number of examples for each."""
@@ -118,16 +132,20 @@ class FewShotProtoLTN(ObjectiveModel):
             raise InputError(f"There are {len(support)} examples and {len(support_labels)} labels.")
         names, numbers = np.unique(support_labels, return_inverse=True)
         support, queries = (self.embed(np.asarray(examples)) for examples in (support, queries))
-        return names[np.argmax(self._scores(self._world(support, numbers, len(names), queries, None)), 1)]
+        return names[
+            np.argmax(self._scores(self._world(support, numbers, len(names), queries, None)), 1)
+        ]
 
-    def episode_accuracies(self, examples: Any, sampler: EpisodeSampler, count: int) -> np.ndarray:
-        """The accuracy on each of the sampler's first `count` episodes. Examples are embedded once."""
-        points, shots = tf.constant(self.embed(examples)), sampler.shots
+    def episode_accuracies(self, embedded: Any, sampler: EpisodeSampler, count: int) -> np.ndarray:
+        """The accuracy on each of the sampler's first `count` episodes, from `embed`'s points."""
+        points, shots = tf.constant(embedded), sampler.shots
         numbers = np.arange(sampler.ways).repeat(shots)
 
         @tf.function(jit_compile=True, autograph=False)
         def predictions(rows: tf.Tensor) -> tf.Tensor:
-            support, queries = (tf.reshape(part, [-1]) for part in (rows[:, :shots], rows[:, shots:]))
+            support, queries = (
+                tf.reshape(part, [-1]) for part in (rows[:, :shots], rows[:, shots:])
+            )
             world = self._world(
                 tf.gather(points, support), numbers, sampler.ways, tf.gather(points, queries), None
             )
@@ -137,14 +155,17 @@ class FewShotProtoLTN(ObjectiveModel):
         return np.array([np.mean(predictions(rows).numpy() == sampler.answers) for rows in drawn])
 
     def get_config(self) -> dict[str, Any]:
-        axioms = zip(self.knowledge.axioms, self.knowledge.axiom_weights, strict=True)
-        return super().get_config() | self.settings.as_dict() | {
-            "embedding": keras.saving.serialize_keras_object(self.embedding),
-            "axioms": knowledge.serialize_axioms(axioms),
-        }
+        return (
+            super().get_config()
+            | self.settings.as_dict()
+            | {
+                "embedding": keras.saving.serialize_keras_object(self.embedding),
+                "axioms": self.knowledge.saved_axioms(),
+            }
+        )
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> FewShotProtoLTN:
-        embedding = keras.saving.deserialize_keras_object(config["embedding"])
-        axioms = knowledge.deserialize_axioms(config["axioms"])
-        return cls(**config | {"embedding": embedding, "axioms": axioms})
+        others = dict(config)
+        embedding = keras.saving.deserialize_keras_object(others.pop("embedding"))
+        return cls(embedding, knowledge.deserialize_axioms(others.pop("axioms")), **others)

@@ -29,7 +29,9 @@ class NetworkGrounding(keras.layers.Layer):
         self.embedding = keras.layers.Identity()
         layers = [
             keras.layers.Dense(
-                units, "relu", kernel_initializer=keras.initializers.TruncatedNormal(0, 0.01, seed + n)
+                units,
+                "relu",
+                kernel_initializer=keras.initializers.TruncatedNormal(0, 0.01, seed + n),
             )
             for n, units in enumerate([settings.hidden_units, width])
         ]

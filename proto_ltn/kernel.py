@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-import tensorflow as tf
 from scipy import linalg, sparse
 
 from common.classes import Classes
 from common.graph import LabelGraph
 from common.recipes import ProtoLTNSettings
 from common.whitening import condition_attributes
-from proto_ltn.predicates import squared_distances
 
 
 def class_kernel(
@@ -65,13 +63,3 @@ def shrinker(misses: np.ndarray, strength: float) -> Callable[[np.ndarray], np.n
     lost = 1 - 1 / np.sqrt(1 + strength * squares / len(misses))
     directions = (mixes.T @ misses * np.sqrt(lost / squares)[:, None]).astype(np.float32)
     return lambda points: points - (points @ directions.T) @ directions
-
-
-def crowding(prototypes: tf.Tensor, seen: np.ndarray, settings: ProtoLTNSettings) -> tf.Tensor:
-    """`[classes]`: a bias that favours unseen prototypes far from every seen one.
-
-    One that lies close to a seen prototype would otherwise take rows from all around it.
-    """
-    of_seen = tf.gather(prototypes, np.flatnonzero(seen))
-    nearest = tf.reduce_min(squared_distances(prototypes, of_seen, bool(settings.directions)), 1)
-    return nearest * settings.crowding * (~seen).astype(np.float32)

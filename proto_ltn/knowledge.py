@@ -55,7 +55,7 @@ class KnowledgeBase(keras.layers.Layer):
         self.is_of_class = IsOfClass(self.similarity)
 
     def terms(self, world: World) -> dict[str, tf.Tensor]:
-        """The loss, and each axiom's truth. The affirmative one's is per query, as it underflows."""
+        """The loss and each axiom's truth. The affirmative's is per query, as it underflows."""
         s = self.settings
         log_truth = affirmative(world, s.p_forall, s.exclusive).tensor
         terms = {"affirmative": tf.exp(log_truth * s.p_forall / tf.reduce_sum(world.query_weights))}
@@ -79,6 +79,21 @@ class KnowledgeBase(keras.layers.Layer):
             for axiom in self.axioms
         ]
         return list(zip(copies, self.axiom_weights, strict=True))
+
+    def saved_axioms(self) -> list[list[Any]]:
+        """Each axiom's registered name, never its code; its configuration; and its weight."""
+        saved = []
+        for axiom, weight in zip(self.axioms, self.axiom_weights, strict=True):
+            is_layer = isinstance(axiom, keras.Layer)
+            kind = type(axiom) if is_layer else axiom
+            if kind not in keras.saving.get_custom_objects().values():
+                raise InputError(
+                    f"To save the axiom {name_of(axiom)!r}, decorate it with "
+                    "@keras.saving.register_keras_serializable()."
+                )
+            config = axiom.get_config() if is_layer else None
+            saved.append([keras.saving.get_registered_name(kind), config, weight])
+        return saved
 
 
 def name_of(axiom: Any) -> str:
@@ -123,21 +138,6 @@ def check_axiom(axiom: Axiom, world: Callable[[], World], weights: Sequence[Any]
                 f"In {name!r}, a guarded body has a free variable that its guard lacks, and there "
                 "ltn's quantifier gives wrong values. Use proto_ltn.Forall or proto_ltn.Exists."
             )
-
-
-def serialize_axioms(axioms: Iterable[tuple[Axiom, float]]) -> list[list[Any]]:
-    """Only an axiom's registered name is saved, never its code."""
-    saved = []
-    for axiom, weight in axioms:
-        registered = type(axiom) if isinstance(axiom, keras.Layer) else axiom
-        name = keras.saving.get_registered_name(registered) if name_of(axiom) != "axiom" else ""
-        if keras.saving.get_registered_object(name) is None:
-            raise InputError(
-                f"To save the axiom {name_of(axiom)!r}, decorate it with "
-                "@keras.saving.register_keras_serializable()."
-            )
-        saved.append([name, axiom.get_config() if isinstance(axiom, keras.Layer) else None, weight])
-    return saved
 
 
 def deserialize_axioms(saved: Iterable[Sequence[Any]]) -> list[tuple[Axiom, float]]:

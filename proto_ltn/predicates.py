@@ -11,16 +11,9 @@ import tensorflow as tf
 from ltn.core import Formula, Term
 
 from common.errors import InputError
+from common.geometry import squared_distances
 
 RELATION_UNITS = 128
-
-
-def squared_distances(points: tf.Tensor, others: tf.Tensor, cosine: bool = False) -> tf.Tensor:
-    """`[n, m]` from one matrix product. With `cosine`, between the vectors at length one."""
-    if cosine:
-        points, others = tf.math.l2_normalize(points, -1), tf.math.l2_normalize(others, -1)
-    lengths = tf.reduce_sum(tf.square(points), -1)[:, None] + tf.reduce_sum(tf.square(others), -1)
-    return tf.maximum(lengths - 2 * tf.matmul(points, others, transpose_b=True), 0.0)
 
 
 class Distance(keras.layers.Layer):
@@ -71,7 +64,9 @@ class IsOfClass(ltn.Predicate):
     hands it the grounding's table instead, which has the same values.
     """
 
-    def __call__(self, terms: Sequence[Term], log: bool = False, exclusive: bool = False) -> Formula:
+    def __call__(
+        self, terms: Sequence[Term], log: bool = False, exclusive: bool = False
+    ) -> Formula:
         """With `log`, log-truths. With `exclusive`, each point's truths sum to one."""
         points, prototypes = terms
         variables = [*points.free_vars, *prototypes.free_vars]

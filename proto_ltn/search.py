@@ -13,11 +13,11 @@ from common.calibration import Calibration, HeldOut, best_offset, pooled
 from common.classes import Classes
 from common.data.dataset import Rows
 from common.data.folds import PARTS, balanced_sample, validation_folds
+from common.geometry import isolation, squared_distances
 from common.limits import check_memory
 from common.recipes import ProtoLTNSettings
 from common.whitening import Moments, compress, first_guess
-from proto_ltn.kernel import class_kernel, crowding, regress, shrinker
-from proto_ltn.predicates import squared_distances
+from proto_ltn.kernel import class_kernel, regress, shrinker
 
 START = {
     "ridge": 0.15,
@@ -132,7 +132,9 @@ class Search:
             scale = self.rows.features.shape[1] ** -0.5
             prototypes = shrink((kernel[:, seen] @ coefficients).astype(np.float32)) * scale
             distances = squared_distances(shrink(points) * scale, prototypes, settings.directions)
-            scores = crowding(prototypes, seen, settings) - distances
+            scores = (
+                settings.crowding * isolation(prototypes, seen, settings.directions) - distances
+            )
             results.append(HeldOut(scores.numpy(), self.rows.labels[fold.held_out], seen))
         return results
 

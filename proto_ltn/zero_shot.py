@@ -13,13 +13,13 @@ from common.arrays import as_features
 from common.classes import Classes
 from common.data.dataset import Rows
 from common.errors import InputError
+from common.geometry import isolation, squared_distances
 from common.model import ZeroShotModel
 from common.recipes import ProtoLTNSettings
 from proto_ltn import knowledge
 from proto_ltn.axioms import taxonomy
 from proto_ltn.groundings import KernelGrounding, NetworkGrounding
-from proto_ltn.kernel import crowding
-from proto_ltn.predicates import RELATION_UNITS, squared_distances
+from proto_ltn.predicates import RELATION_UNITS
 from proto_ltn.search import Search
 from proto_ltn.world import ZeroShotWorld
 
@@ -44,15 +44,14 @@ class ProtoLTN(ZeroShotModel):
         super().__init__(classes, recipe, **kwargs)
         s = self.settings
         axioms = list(axioms.items() if isinstance(axioms, dict) else axioms)
-        if s.taxonomy_weight:
-            axioms.append((taxonomy, s.taxonomy_weight))
-        self.knowledge = knowledge.KnowledgeBase(s, axioms, self.seed)
+        shipped = [(taxonomy, s.taxonomy_weight)] if s.taxonomy_weight else []
+        self.knowledge = knowledge.KnowledgeBase(s, [*axioms, *shipped], self.seed)
+        self._own_axioms = slice(len(axioms))  # The settings bring back the shipped one.
         plain = s.predicate == "euclidean" and not s.exclusive and len(self.knowledge.names) == 1
         self.is_solved = plain and s.grounding == "kernel"
         if s.epochs is None:
             epochs = 0 if self.is_solved else 10 if s.grounding == "kernel" else 30
-            s = s.replace(epochs=epochs)
-        self.settings = s.replace(taxonomy_weight=0)  # It is among the axioms now.
+            self.settings = s.replace(epochs=epochs)
         self.unlabelled: tf.Tensor | None = None
 
     def choose_settings(self, rows: Rows) -> None:
@@ -108,8 +107,10 @@ class ProtoLTN(ZeroShotModel):
         super().make_train_function(force)
 
     def twin(self, held_out: Rows, **arguments: Any) -> Self:
-        twin = super().twin(held_out, axioms=self.knowledge.copied_axioms(), **arguments)
-        if self.unlabelled is not None:
+        twin = super().twin(
+            held_out, axioms=self.knowledge.copied_axioms()[self._own_axioms], **arguments
+        )
+        if self.transductive:
             twin.unlabelled = tf.constant(np.asarray(held_out.features, np.float32))
         return twin
 
@@ -154,7 +155,8 @@ class ProtoLTN(ZeroShotModel):
     def class_table(self) -> tuple[tf.Tensor, tf.Tensor]:
         prototypes = self.grounding.prototypes(self.descriptions)
         if self._by_kernel:
-            return prototypes, crowding(prototypes, self.seen, self.settings)
+            bias = isolation(prototypes, self.seen, self.settings.directions)
+            return prototypes, self.settings.crowding * bias
         return prototypes, tf.zeros(len(self.classes))
 
     def compare(self, points: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
@@ -163,8 +165,7 @@ class ProtoLTN(ZeroShotModel):
         return self.knowledge.similarity.table(points, vectors)
 
     def get_config(self) -> dict[str, Any]:
-        axioms = zip(self.knowledge.axioms, self.knowledge.axiom_weights, strict=True)
-        return super().get_config() | {"axioms": knowledge.serialize_axioms(axioms)}
+        return super().get_config() | {"axioms": self.knowledge.saved_axioms()[self._own_axioms]}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:

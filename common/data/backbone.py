@@ -75,7 +75,9 @@ class Backbone:
         cache_folder().mkdir(parents=True, exist_ok=True)
         unreadable: list[str] = []
         with (
-            contextlib.closing(sqlite3.connect(cache_folder() / "features.db", timeout=60)) as cache,
+            contextlib.closing(
+                sqlite3.connect(cache_folder() / "features.db", timeout=60)
+            ) as cache,
             ThreadPoolExecutor() as pool,
             tqdm(total=len(paths), desc="Photos", unit="photo", leave=False) as progress,
         ):

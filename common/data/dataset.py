@@ -107,10 +107,10 @@ class Dataset:
             attributes = attributes.set_index(named[0]) if named else attributes
             class_names = attributes.index
         if isinstance(graph, pd.DataFrame):
-            graph = graph.rename(columns=lambda column: plain(str(column)))
-            if not {"parent", "child"} <= set(graph):
+            frame = graph.rename(columns=lambda column: plain(str(column)))
+            if not {"parent", "child"} <= set(frame):
                 raise InputError("graph needs the columns 'parent' and 'child'.")
-            graph = zip(graph["parent"], graph["child"], strict=True)
+            graph = zip(frame["parent"], frame["child"], strict=True)
         names = list(range(len(attributes)) if class_names is None else class_names)
         edges = None if graph is None else [(str(parent), str(child)) for parent, child in graph]
         classes = Classes(names, attributes, graph=edges)

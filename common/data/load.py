@@ -56,5 +56,8 @@ def load_dataset(
         from common.data.hierarchies import published_edges
 
         classes = classes.with_graph(published_edges(str(place), classes.names))
-    origin = {"data": str(place.resolve() if isinstance(place, Path) else place), "features": features}
+    origin = {
+        "data": str(place.resolve() if isinstance(place, Path) else place),
+        "features": features,
+    }
     return dataclasses.replace(dataset, classes=classes, origin=origin)

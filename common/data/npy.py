@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,6 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _mapped(path: Path) -> Features:
+def _mapped(path: Path) -> Any:
     with decoding(path, "a .npy array of numbers"), about(path):
         return as_matrix(np.lib.format.open_memmap(path, mode="r"), "features")

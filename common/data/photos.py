@@ -41,7 +41,9 @@ def _files(folder: Path, above: frozenset[Path]) -> list[Path]:
         return []
     inside = above | {folder.resolve()}
     entries = [path for path in folder.iterdir() if not is_hidden(path)]
-    return [file for path in entries for file in (_files(path, inside) if path.is_dir() else [path])]
+    return [
+        file for path in entries for file in (_files(path, inside) if path.is_dir() else [path])
+    ]
 
 
 def class_photos(images: Path) -> tuple[list[str], list[Path]]:

@@ -85,7 +85,8 @@ def _listed(folder: Path, images: dict[str, np.ndarray]) -> list[dict[str, np.nd
         steps = name.split("/")
         for start in range(len(steps)):
             endings["/".join(steps[start:])].append(name)
-    parts, owners = [], {}
+    owners: dict[str, Path] = {}
+    parts = []
     for path in (folder / f"{part}.txt" for part in PARTS):
         with decoding(path, "a list of classes"):
             lines = path.read_text(encoding="utf-8-sig").replace("\\", "/").splitlines()

@@ -33,21 +33,22 @@ class CadaVAESettings(ZeroShotSettings):
         "folds": 1,
     }
 
-    epochs: int = setting(25, least=1)
+    epochs: int = setting(20, least=1)
     learning_rate: float = setting(1e-3, above=0)
     inputs: str = setting("whitened", choices=("whitened", "min_max"))
     components: int = setting(256, least=1)
     latent_units: int = setting(64, least=1, most=4_096)
-    feature_encoder_units: int = setting(512, least=1, most=65_536)
+    feature_encoder_units: int = setting(256, least=1, most=65_536)
     feature_decoder_units: int = setting(512, least=1, most=65_536)
     attribute_encoder_units: int = setting(512, least=1, most=65_536)
-    attribute_decoder_units: int = setting(512, least=1, most=65_536)
+    attribute_decoder_units: int = setting(256, least=1, most=65_536)
     sampler: str = setting("authors", choices=("authors", "textbook"))
     kl_rate: float = setting(0.003, least=0)
     cross_rate: float = setting(0.045, least=0)
-    wasserstein_rate: float = setting(0.55, least=0)
-    ramp_speed: float = setting(4.0, above=0)
-    classifier: str = setting("nearest", choices=("nearest", "logistic"))
+    wasserstein_rate: float = setting(0.1, least=0)
+    ramp_speed: float = setting(5.0, above=0)
+    classifier: str = setting("decoded", choices=("decoded", "logistic"))
+    crowding: float = setting(0.1, least=0)
     classifier_epochs: int = setting(20, least=1)
 
 
@@ -58,11 +59,15 @@ class GraphPriorSettings(CadaVAESettings):
         # Stated.
         "margin": 1,
         "prior_rate": 0.0717,
+        # Not stated: the most literal reading. docs/methods.md compares the others.
+        "root": "standard",
+        "divergence": "from_anchor",
+        "rows_move_priors": True,
     }
     PAPER_BY_BENCHMARK: ClassVar[Mapping[str, Mapping[str, Any]]] = {"SUN": {"prior_rate": 0.02271}}
 
     margin: float = setting(1.0, least=0)
-    prior_rate: float = setting(0.0014, least=0)
+    prior_rate: float = setting(0.0001, least=0)
     root: str = setting("standard", choices=("standard", "learned"))
     divergence: str = setting("from_anchor", choices=("from_anchor", "upward", "to_anchor"))
     rows_move_priors: bool = setting(True)

@@ -46,7 +46,7 @@ def render(
             if len(set(verdicts.of_seen_class)) == 2:
                 content["curve"] = plots.seen_unseen_curve(verdicts, offset)
         if graph and results["model"] != "proto_ltn":
-            content["graph_map"] = _graph_map(model, graph, prototypes)
+            content["graph_map"] = _graph_map(model, graph)
         else:
             content["prototype_map"] = _prototype_map(model, data, prototypes)
     return fill(results, curves, **content)
@@ -97,7 +97,7 @@ def _prototype_map(model: Any, data: Dataset, prototypes: np.ndarray) -> str:
     return plots.prototypes_among_examples(places, points, owners, names, model.seen[shown])
 
 
-def _graph_map(model: Any, graph: LabelGraph, prototypes: np.ndarray) -> str:
+def _graph_map(model: Any, graph: LabelGraph) -> str:
     """The largest branch that is small enough to read, or else the first classes."""
     beneath, count = graph.averaging, graph.class_count
     sizes = np.diff(beneath.indptr)
@@ -106,10 +106,8 @@ def _graph_map(model: Any, graph: LabelGraph, prototypes: np.ndarray) -> str:
     if count > _GRAPH_CLASSES and sizes.max(initial=0) > _GRAPH_CLASSES // 3:
         leaves = np.sort(beneath[[sizes.argmax()]].indices)
     inner = np.setdiff1d(graph.ancestors[leaves].indices, range(count))[: 2 * _GRAPH_CLASSES]
-    means = prototypes[leaves]
-    if len(inner):
-        attributes = beneath[inner - count] @ model.classes.attributes
-        means = np.vstack([means, model.place(attributes, inner)])
+    attributes = graph.node_attributes(model.classes.attributes)[np.r_[leaves, inner]]
+    means = model.latent_means(attributes).numpy()
     names = [graph.nodes[node] for node in (*leaves, *inner)]
     position = {name: number for number, name in enumerate(names)}
     edges = [(position[a], position[b]) for a, b in graph.edges if a in position and b in position]

@@ -56,15 +56,15 @@ def seen_unseen_curve(verdicts: Verdicts, offset: float) -> str:
 
 
 def loss_curves(curves: Sequence[Mapping[str, float]]) -> str:
-    names = sorted((n for n in curves[0] if not n.endswith("_weight")), key=lambda n: n != "loss")
+    names = sorted((n for n in curves[-1] if not n.endswith("_weight")), key=lambda n: n != "loss")
     columns = min(len(names), 4)
     rows = -(-len(names) // columns)
     figure = Figure((2.6 * columns, 2.2 * rows))
     figure.subplots_adjust(0.25 / columns, 0.2 / rows, 0.98, 1 - 0.12 / rows, 0.4, 0.55)
     for number, name in enumerate(names, 1):
         axes = figure.add_subplot(rows, columns, number, title=name, xlabel="epoch")
-        values = [logs[name] for logs in curves]
-        axes.plot(range(1, len(curves) + 1), values, ".-" if len(curves) < 20 else "-", color=SEEN)
+        points = [(epoch, logs[name]) for epoch, logs in enumerate(curves, 1) if name in logs]
+        axes.plot(*zip(*points, strict=True), ".-" if len(points) < 20 else "-", color=SEEN)
         axes.locator_params(nbins=4)
         axes.locator_params("x", integer=True)
     return _address(figure)
@@ -97,7 +97,11 @@ def _map(places: np.ndarray, names: Sequence[str]) -> Any:
 
 
 def prototypes_among_examples(
-    prototypes: np.ndarray, examples: np.ndarray, owners: np.ndarray, names: Sequence[str], seen: np.ndarray
+    prototypes: np.ndarray,
+    examples: np.ndarray,
+    owners: np.ndarray,
+    names: Sequence[str],
+    seen: np.ndarray,
 ) -> str:
     """PROTO-LTN's Fig. 2. `owners` gives each example's position among the prototypes."""
     places, dots = np.split(_unit_square(np.vstack([prototypes, examples])), [len(prototypes)])
@@ -107,7 +111,9 @@ def prototypes_among_examples(
     for kind, marker, label in [(seen, "o", "seen"), (~seen, "*", "unseen")]:
         size = 90 if marker == "o" else 220
         axes.scatter(*places[kind].T, size, colours[kind], marker=marker, edgecolors="black")
-        axes.scatter([], [], size, "white", marker=marker, edgecolors="black", label=f"{label} class")
+        axes.scatter(
+            [], [], size, "white", marker=marker, edgecolors="black", label=f"{label} class"
+        )
     axes.scatter([], [], 14, GREY, label="example")
     axes.legend(frameon=False, loc="lower center", ncols=3)
     return _address(axes.figure)
@@ -121,7 +127,11 @@ def graph_of_means(
     axes = _map(places, names)
     lines = [places[list(edge)] for edge in edges]
     axes.add_collection(LineCollection(lines, colors=GREY, linewidths=0.6, alpha=0.6, zorder=0))
-    for kind, marker, colour in [("seen", "o", SEEN), ("unseen", "*", UNSEEN), ("ancestor", "s", GREY)]:
+    for kind, marker, colour in [
+        ("seen", "o", SEEN),
+        ("unseen", "*", UNSEEN),
+        ("ancestor", "s", GREY),
+    ]:
         size = 90 if marker == "*" else 30
         axes.scatter(*places[kinds == kind].T, size, colour, marker=marker, label=kind)
     axes.legend(frameon=False, loc="lower center", ncols=3)

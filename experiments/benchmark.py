@@ -1,0 +1,57 @@
+"""Times gzsl beside its baselines, alternately in one run, and prints a table of medians.
+
+  gzsl benchmark --data=CUB
+  gzsl benchmark --suite=scale
+
+Run it on an idle machine. The scale suite writes 3 GB of generated data to a temporary folder.
+"""
+
+import tempfile
+from pathlib import Path
+
+from absl import flags
+
+from common.data import catalogue
+from experiments import cli, options
+
+options.define_data()
+flags.DEFINE_multi_enum(
+    "suite", ["training", "serving"], ["training", "serving", "scale"], "What to time."
+)
+flags.DEFINE_integer("repeats", 3, "Timed rounds. The scale suite always has one.", lower_bound=1)
+FLAGS = flags.FLAGS
+
+
+def main() -> None:
+    catalogue.locate(FLAGS.data, FLAGS.features)
+    data = options.dataset("auto")
+    from experiments.benchmarks import suites
+    from experiments.benchmarks.timing import alternately
+
+    (product,) = alternately([suites.square_product()], FLAGS.repeats)
+    rate = product.work.operations / product.seconds
+    rows = [["Work", "Seconds", "Speed against the group's first", "Matrix rate", "Peak GB"]]
+    for suite in FLAGS.suite:
+        with tempfile.TemporaryDirectory() as scratch:
+            once = suite == "scale"
+            groups = (
+                suites.scale(Path(scratch)) if once else getattr(suites, suite)(data, Path(scratch))
+            )
+            for group in groups:
+                timings = alternately(group, 1 if once else FLAGS.repeats, warm_up=not once)
+                rows += [
+                    [
+                        work.label,
+                        f"{seconds:.2f}",
+                        f"{timings[0].seconds / seconds:.2f}x" * (len(group) > 1),
+                        f"{work.operations / seconds / rate:.0%}" * bool(work.operations),
+                        f"{memory / 1e9:.2f}",
+                    ]
+                    for work, seconds, memory in timings
+                ]
+    print(cli.markdown(rows))
+    print(f"\nData: {data.description}. Matrix rate: {rate / 1e9:.0f} GFLOP/s in float32.")
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,1 @@
+"""What `gzsl benchmark` times, and the baselines that it times beside the product."""
