@@ -60,7 +60,9 @@ class ObjectiveModel(keras.Model):
         if loss is not None:
             raise InputError(f"{type(self).__name__} has its own objective: leave `loss` out.")
         if optimizer is None:
-            optimizer = keras.optimizers.Adam(self.settings.learning_rate, epsilon=1e-8)
+            optimizer = keras.optimizers.Adam(
+                self.settings.learning_rate, epsilon=1e-8, amsgrad=self.settings.amsgrad
+            )
         kwargs.setdefault("jit_compile", not kwargs.get("run_eagerly"))
         super().compile(optimizer=optimizer, **kwargs)
 

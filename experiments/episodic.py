@@ -142,7 +142,10 @@ def create(problem: Problem, plan: Plan) -> FewShotProtoLTN:
     steps = (plan.epochs or 1) * EPISODES_PER_EPOCH
     rate = keras.optimizers.schedules.CosineDecay(model.settings.learning_rate, steps)
     # On a CPU, XLA's convolutions take three times as long as TensorFlow's own.
-    model.compile(keras.optimizers.Adam(rate), jit_compile=not problem.of_images)
+    model.compile(
+        keras.optimizers.Adam(rate, amsgrad=model.settings.amsgrad),
+        jit_compile=not problem.of_images,
+    )
     return model
 
 

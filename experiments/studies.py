@@ -35,6 +35,7 @@ _SHORT: dict[str, Any] = {
     "batch_size": 200,
     "learning_rate": 5e-4,
     "ramp_speed": 100 / 30,
+    "amsgrad": False,
 }
 _CADA, _GRAPH = Recipe("cada_vae", "paper", _SHORT), Recipe("graph_prior_vae", "paper", _SHORT)
 _FAINT = _GRAPH.changed(prior_rate=0.0014)

@@ -69,6 +69,7 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
 class FewShotSettings(LogicSettings):
     exclusive: bool = setting(True)
     learning_rate: float = setting(1e-3, above=0)
+    amsgrad: bool = setting(False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -57,6 +57,7 @@ class ZeroShotSettings(Settings):
     epochs: int | None = setting(None, least=0)
     batch_size: int | None = setting(None, least=1)
     learning_rate: float = setting(1e-4, above=0)
+    amsgrad: bool = setting(False)
     folds: int | None = setting(None, least=0, most=100)
     offset: float | None = setting(None)
     power: float | None = setting(None, above=0, most=1)

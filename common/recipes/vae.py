@@ -29,6 +29,7 @@ class CadaVAESettings(ZeroShotSettings):
         # Not stated: from CADA-VAE's code.
         "inputs": "min_max",
         "sampler": "authors",
+        "amsgrad": True,
         # Not in the paper: one fold, for the temperature. It changes no ranking.
         "folds": 1,
     }

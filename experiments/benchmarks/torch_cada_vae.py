@@ -24,7 +24,9 @@ class TorchCadaVAE:
         self.decoders = [_copied(model.feature_decoder), _copied(model.attribute_decoder)]
         self.attributes, self.weights = torch.tensor(model.classes.attributes), weights
         parameters = [p for net in self.encoders + self.decoders for p in net.parameters()]
-        self.optimizer = torch.optim.Adam(parameters, model.settings.learning_rate)
+        self.optimizer = torch.optim.Adam(
+            parameters, model.settings.learning_rate, amsgrad=model.settings.amsgrad
+        )
 
     def loss(self, features: np.ndarray, labels: np.ndarray, noise: Any = None) -> Any:
         """`noise` is `[2, rows, 1]`: the sampler's draws for each modality."""
