@@ -1,0 +1,66 @@
+import contextlib
+import functools
+import http.server
+import io
+import os
+import runpy
+import sys
+import threading
+from pathlib import Path
+
+import hypothesis
+import pytest
+from absl.testing import flagsaver
+
+from tests import support
+
+hypothesis.settings.register_profile("gzsl", derandomize=True, deadline=None, max_examples=40)
+hypothesis.settings.load_profile("gzsl")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The benchmark files, which are not part of the project."""
+    folder = Path(os.environ.get("GZSL_TEST_DATA") or support.ROOT.parent / "shared" / "data")
+    support.require((folder / "xlsa17").is_dir(), "real data: set GZSL_TEST_DATA to its folder")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("GZSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Serves a folder on loopback. Yields the folder, its address and the paths requested."""
+    folder, requests = tmp_path / "served", []
+    folder.mkdir()
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *args):
+            requests.append(self.path)
+
+    handler = functools.partial(Handler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield folder, f"http://127.0.0.1:{running.server_port}", requests
+        running.shutdown()
+
+
+@pytest.fixture(scope="session")
+def gzsl():
+    """Runs a command in this process, and returns its stdout. A failure raises SystemExit."""
+
+    def run(*arguments):
+        saved, flags, output = sys.argv, flagsaver.save_flag_values(), io.StringIO()
+        sys.argv = ["gzsl", *map(str, arguments)]
+        try:
+            with contextlib.redirect_stdout(output):
+                runpy.run_module("experiments", run_name="__main__")
+        finally:
+            sys.argv = saved
+            flagsaver.restore_flag_values(flags)
+        return output.getvalue()
+
+    return run

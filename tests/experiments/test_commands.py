@@ -1,0 +1,245 @@
+import io
+import json
+import os
+import shutil
+import subprocess
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
+
+from common import Classes, Dataset
+from common.metrics import Verdicts
+from experiments.__main__ import COMMANDS
+from tests import support
+
+DATA = support.toy()
+
+
+@pytest.fixture(scope="module")
+def run(gzsl, tmp_path_factory):
+    home = tmp_path_factory.mktemp("commands")
+    gzsl("train", f"--data={support.write_folder(home / 'data')}", f"--out={home}/run")
+    np.save(home / "test.npy", DATA.test.features)
+    return home / "run"
+
+
+def predicted(gzsl, run, path, *flags):
+    return pd.read_csv(io.StringIO(gzsl("predict", f"--run={run}", f"--input={path}", *flags)))
+
+
+def results_of(run):
+    return json.loads((run / "results.json").read_text())
+
+
+def test_a_bare_train_is_accurate_and_keeps_its_streams_clean(tmp_path):
+    process = support.python("-m", "experiments.train", cwd=tmp_path)
+    assert process.stderr == "digit_pairs: 4,500 training rows, 75 seen and 25 unseen classes.\n"
+    (run,) = (tmp_path / "runs").iterdir()
+    assert {"model.keras", "results.json", "report.html", "tensorboard"} <= {
+        p.name for p in run.iterdir()
+    }
+    assert results_of(run)["harmonic"] >= 85
+    assert f"H {results_of(run)['harmonic']:.1f}" in process.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        *(([name, "--help"], None) for name in COMMANDS),
+        (["trian"], "nearest name is 'train'"),
+        (["train", "--modle=x"], "modle"),
+        (["train", "--data=no/such"], "'no/such' is neither"),
+        (["train", "--graph=none.csv"], "none.csv is neither"),
+        (["train", "--set=epoch=3"], "nearest name is 'epochs'"),
+        (["train", "--set=epochs=-1"], "at least 0"),
+        (["train", "--recipe=best"], "best is neither"),
+        (["train", f"--out={support.ROOT}/tests"], "not a run folder"),
+        (["predict", "--run=.", "--input=missing.npy"], "missing.npy does not exist"),
+        (["evaluate", "--run=."], "not a finished run"),
+        (["few_shot", "--set=exclusive=false"], "one point"),
+    ],
+)
+def test_help_and_mistakes_answer_without_heavy_imports(tmp_path, arguments, message):
+    process = support.python("-X", "importtime", "-m", "experiments", *arguments, cwd=tmp_path)
+    assert (process.returncode == 0) == (message is None)
+    assert message in process.stderr if message else "gzsl" in process.stdout
+    assert not any(word in process.stderr for word in ("tensorflow", "numpy", "Traceback"))
+
+
+def test_predict_and_evaluate_give_the_figures_of_train(gzsl, run):
+    table = predicted(gzsl, run, run.parent / "test.npy", "--top_k=1")
+    assert list(table) == ["input", "rank", "class", "probability"]
+    assert (table.input.tolist(), set(table["rank"])) == (list(range(48)), {1})
+    scores = np.eye(16)[DATA.classes.encode(table["class"])]
+    harmonic = 100 * Verdicts.of(scores, DATA.test.labels, DATA.seen).figures()["harmonic"]
+    assert harmonic == pytest.approx(results_of(run)["harmonic"], abs=1e-3)
+    assert json.loads(gzsl("evaluate", f"--run={run}"))["harmonic"] == results_of(run)["harmonic"]
+
+
+@pytest.mark.parametrize("form", ["reordered", "european", "headerless", "xlsx", "streamed"])
+def test_a_table_predicts_as_the_array_does(gzsl, run, tmp_path, monkeypatch, form):
+    frame, path = pd.DataFrame(DATA.test.features).add_prefix("x"), tmp_path / "rows.csv"
+    if form == "reordered":
+        frame.iloc[:, ::-1].rename(columns=str.upper).assign(note="text").to_csv(path)
+    elif form == "xlsx":
+        frame.to_excel(path := tmp_path / "rows.xlsx")
+    else:
+        european = {"sep": ";", "decimal": ","} if form == "european" else {}
+        frame.to_csv(path, index=False, header=form != "headerless", **european)
+    if form == "streamed":
+        monkeypatch.setattr("common.data.tables._CHUNK_CELLS", 160)
+    expected = predicted(gzsl, run, run.parent / "test.npy", "--top_k=2")
+    pd.testing.assert_frame_equal(predicted(gzsl, run, path, "--top_k=2"), expected, atol=1e-4)
+
+
+def test_added_classes_are_named_and_formulas_stay_text(gzsl, run, tmp_path):
+    table = pd.DataFrame(DATA.classes.attributes[:1], ["=1+1"], DATA.classes.attribute_names)
+    table.assign(parents="group 0|root").to_csv(tmp_path / "new.csv", index_label="class")
+    np.save(tmp_path / "one.npy", DATA.train.features[0])
+    ranks = predicted(
+        gzsl, run, tmp_path / "one.npy", f"--add_classes={tmp_path}/new.csv", "--among=unseen"
+    )
+    assert ranks["class"][0] == "'=1+1"
+    assert len(ranks) == 5
+
+
+def test_a_model_of_foreign_features_refuses_photos(gzsl, run, tmp_path):
+    Image.new("RGB", (9, 9)).save(tmp_path / "photo.jpg")
+    with pytest.raises(SystemExit, match="cannot take photos"):
+        predicted(gzsl, run, tmp_path / "photo.jpg")
+
+
+def test_without_test_rows_the_figures_are_labelled_an_estimate(gzsl, run, tmp_path):
+    data = Dataset(DATA.classes, DATA.train, DATA.test.take(np.arange(0)))
+    output = gzsl(
+        "train", f"--data={support.write_folder(tmp_path / 'data', data)}", f"--out={tmp_path}/run"
+    )
+    assert output.startswith("Estimate from held-out classes")
+    assert results_of(tmp_path / "run")["measured_on"] == "estimate"
+    assert results_of(tmp_path / "run")["harmonic"] == results_of(run)["validation"]["harmonic"]
+
+
+def test_tensorboard_gets_truths_validation_settings_and_prototypes(gzsl, run, tmp_path):
+    (tmp_path / "flags").write_text(
+        "--recipe=paper\n--set=epochs=2\n--set=hidden_units=8\n--set=negative_weight=1\n"
+    )
+    gzsl(
+        "train",
+        f"--flagfile={tmp_path}/flags",
+        f"--data={run.parent}/data",
+        f"--out={tmp_path}/run",
+    )
+    events = EventMultiplexer().AddRunsFromDirectory(str(tmp_path / "run/tensorboard")).Reload()
+    tags = {name: set(found["tensors"]) for name, found in events.Runs().items()}
+    assert tags["train"] == {"loss", "affirmative", "negative"}
+    assert "val_harmonic" in tags["fold_1"] & tags["validation"]
+    assert "_hparams_/session_start_info" in tags["results"]
+    assert len(np.loadtxt(tmp_path / "run/tensorboard/prototypes.tsv")) == 16
+
+
+@pytest.mark.parametrize(
+    ("sampler", "storage"), [("tpe", "{}/shared"), ("random", "sqlite:///{}/db")]
+)
+def test_tune_resumes_and_writes_a_recipe_that_train_accepts(
+    gzsl, run, tmp_path, capsys, sampler, storage
+):
+    data = f"--data={run.parent}/data"
+    flags = [
+        data,
+        f"--out={tmp_path}",
+        f"--sampler={sampler}",
+        f"--storage={storage.format(tmp_path)}",
+    ]
+    gzsl("tune", *flags, "--set=ridge=0.2", "--trials=2")
+    capsys.readouterr()
+    output = gzsl("tune", *flags, "--set=ridge=0.2", "--trials=3")
+    assert capsys.readouterr().err.count("Trial") == 1
+    assert tomllib.loads((tmp_path / "recipe.toml").read_text())["ridge"] == 0.2
+    gzsl("train", data, f"--recipe={tmp_path}/recipe.toml", f"--out={tmp_path}/run")
+    assert f"H {results_of(tmp_path / 'run')['validation']['harmonic']:.2f}" in output
+    with pytest.raises(SystemExit, match="another search"):
+        gzsl("tune", *flags, "--trials=1")
+
+
+def test_reproduce_prints_published_figures_and_skips_finished_runs(
+    gzsl, real_data, tmp_path, capsys
+):
+    data = support.with_generated_features(real_data, "APY", tmp_path, "2019")
+    flags = [
+        f"--data={data}",
+        "--seeds=2",
+        "--set=epochs=1",
+        "--set=hidden_units=4",
+        f"--out={tmp_path}/out",
+    ]
+    output = gzsl("reproduce", *flags)
+    assert "35.0 / 17.1 / 66.2 / 27.21" in output
+    assert "res101 features, split release 2019" in output
+    ours = [results_of(run)["harmonic"] for run in (tmp_path / "out").glob("*/*seed*")]
+    assert pd.read_csv(tmp_path / "out/proto_ltn.csv").harmonic[0] == pytest.approx(
+        np.mean(ours), abs=0.01
+    )
+    capsys.readouterr()
+    assert gzsl("reproduce", *flags) == output
+    assert capsys.readouterr().err.count("already holds") == 2
+
+
+def test_a_study_prints_a_line_for_each_variant(gzsl, run):
+    assert gzsl("study", f"--data={run.parent}/data").count("\n| ") == 11
+
+
+def test_few_shot_on_features_and_on_images(gzsl, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.episodic.EPISODES_PER_EPOCH", 3)
+    random = np.random.default_rng(0)
+    for number in range(45):
+        path = tmp_path / f"images/{number // 3}/{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(random.integers(40, size=(16, 16), dtype="u1") + number // 3 * 14).save(
+            path
+        )
+    for name, data in {"a": run.parent / "data", "b": tmp_path / "images"}.items():
+        gzsl(
+            "few_shot",
+            f"--data={data}",
+            "--ways=2",
+            "--epochs=2",
+            "--episodes=30",
+            "--image_size=16",
+            f"--out={tmp_path / name}",
+        )
+        assert results_of(tmp_path / name)["accuracy"] > 60
+        assert results_of(tmp_path / name)["interval"] < 15
+    with pytest.raises(SystemExit, match="'class 12' has 3 examples"):
+        gzsl(
+            "few_shot", f"--data={run.parent}/data", "--ways=2", "--shots=5", f"--out={tmp_path}/c"
+        )
+
+
+def test_the_report_opens_in_a_browser_with_names_as_text(gzsl, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    support.require(browser, "Chromium")
+    names = ["<script>document.title='run'</script>", r"$\frac{$ & <b>", *DATA.classes.names[2:]]
+    classes = Classes(names, DATA.classes.attributes, graph=[("all", name) for name in names])
+    folder = support.write_folder(tmp_path / "data", Dataset(classes, DATA.train, DATA.test))
+    gzsl("train", f"--data={folder}", f"--out={tmp_path}/run")
+    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
+    page = subprocess.run(
+        [browser, "--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet)]
+        + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+        + [
+            f"--user-data-dir={tmp_path}/profile",
+            "--dump-dom",
+            (tmp_path / "run/report.html").as_uri(),
+        ],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    ).stdout
+    assert "<title>proto_ltn on data</title>" in page
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert page.count('src="data:image/svg') == page.count("src=") == 2

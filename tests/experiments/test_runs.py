@@ -1,0 +1,168 @@
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+
+import keras
+import numpy as np
+import pytest
+
+from common import InputError
+from experiments import runs
+from experiments.monitoring import Recorder
+from experiments.recipes import Recipe
+from experiments.training import train
+from tests import support
+
+DATA = support.toy()
+FIXTURE = support.ROOT / "tests/fixtures/format_1/proto_ltn-tuned"
+
+
+def assert_same_model(first, second):
+    first, second = (
+        runs.load_model(folder / runs.MODEL, to_train=True) for folder in (first, second)
+    )
+    ours, theirs = ([*model.weights, *model.optimizer.variables] for model in (first, second))
+    for a, b in zip(ours, theirs, strict=True):
+        np.testing.assert_array_equal(a.numpy(), b.numpy())
+    return first, second
+
+
+def test_a_killed_run_resumes_to_exactly_the_unbroken_result(gzsl, tmp_path, capsys):
+    recipe = support.small_recipe("graph_prior_vae", "paper", epochs=20)
+    (tmp_path / "recipe.toml").write_text(recipe.as_toml())
+    flags = [
+        "train",
+        f"--data={support.write_folder(tmp_path / 'data')}",
+        f"--recipe={tmp_path}/recipe.toml",
+    ]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "experiments", *flags, f"--out={tmp_path}/broken"],
+        env=os.environ | {"GZSL_CHECKPOINT_SECONDS": "0"},
+    )
+    while not (tmp_path / "broken/checkpoint.keras").exists() and process.poll() is None:
+        time.sleep(0.02)
+    process.kill()
+    assert process.wait() != 0
+    for name in ("broken", "whole"):
+        gzsl(*flags, f"--out={tmp_path / name}")
+    assert "Resuming after epoch" in capsys.readouterr().err
+    first, second = assert_same_model(tmp_path / "broken", tmp_path / "whole")
+    np.testing.assert_array_equal(
+        first.predict(DATA.test.features), second.predict(DATA.test.features)
+    )
+    assert {p.name for p in (tmp_path / "broken").iterdir()} == {
+        p.name for p in (tmp_path / "whole").iterdir()
+    }
+
+
+@pytest.mark.parametrize("last_epoch", [0, 2])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [
+            "train",
+            "--set=epochs=3",
+            "--set=negative_weight=1",
+            "--set=folds=0",
+            "--set=batch_size=16",
+        ],
+        ["few_shot", "--epochs=3", "--ways=2", "--episodes=5"],
+    ],
+    ids=["train", "few_shot"],
+)
+def test_ctrl_c_gives_a_message_and_loses_nothing(
+    gzsl, tmp_path, monkeypatch, capsys, flags, last_epoch
+):
+    flags = [*flags, f"--data={support.write_folder(tmp_path / 'data')}"]
+    monkeypatch.setenv("GZSL_CHECKPOINT_SECONDS", "0")
+    monkeypatch.setattr("experiments.episodic.EPISODES_PER_EPOCH", 3)
+    record = Recorder.on_epoch_end
+
+    def interrupted(self, epoch, logs):
+        record(self, epoch, logs)
+        if epoch == last_epoch:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
+        patch.setattr(Recorder, "on_epoch_end", interrupted)
+        gzsl(*flags, f"--out={tmp_path}/broken")
+    assert "Repeat the command" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="an unfinished run with other"):
+        gzsl(*flags, f"--out={tmp_path}/broken", "--seed=1")
+    for name in ("broken", "whole"):
+        gzsl(*flags, f"--out={tmp_path / name}")
+    assert_same_model(tmp_path / "broken", tmp_path / "whole")
+
+
+def test_a_finished_run_is_never_overwritten(tmp_path):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    _, results = train(DATA, Recipe(), 0, tmp_path)
+    before = contents()
+    assert train(DATA, Recipe(), 0, tmp_path)[1] == results
+    with pytest.raises(InputError, match="a finished run with other"):
+        train(DATA, Recipe(), 1, tmp_path)
+    assert contents() == before
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with (
+        runs.Run(tmp_path, {"model": "any"}).claimed(),
+        pytest.raises(InputError, match="Another run"),
+    ):
+        train(DATA, Recipe(), 0, tmp_path)
+
+
+def test_a_full_disk_gives_a_message_and_no_partial_file(gzsl, tmp_path, monkeypatch):
+    def fail(self, path):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(keras.Model, "save", fail)
+    with pytest.raises(SystemExit, match="No space left"):
+        gzsl("train", f"--data={support.write_folder(tmp_path / 'data')}", f"--out={tmp_path}/run")
+    assert not list(tmp_path.rglob("*.keras"))
+
+
+def rewritten_model(path, change):
+    with zipfile.ZipFile(FIXTURE / runs.MODEL) as source, zipfile.ZipFile(path, "w") as target:
+        for name in source.namelist():
+            content = source.read(name)
+            if name == "config.json":
+                change(config := json.loads(content))
+                content = json.dumps(config)
+            target.writestr(name, content)
+    return path
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    (tmp_path / runs.RESULTS).write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match=r"format 99.*Upgrade gzsl"):
+        runs.read_results(tmp_path)
+    path = rewritten_model(
+        tmp_path / "new.keras", lambda saved: saved["config"].update(format_version=99)
+    )
+    with pytest.raises(InputError, match=r"format 99.*Upgrade gzsl"):
+        runs.load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda saved: saved.update(registered_name="Lambda"), "not a gzsl model"),
+        (
+            lambda saved: saved["config"].update(axioms=[["builtins.print", None, 1]]),
+            "Import its module",
+        ),
+    ],
+)
+def test_a_model_file_cannot_bring_code_of_its_own(tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        runs.load_model(rewritten_model(tmp_path / "other.keras", change))

@@ -1,0 +1,116 @@
+"""Small generated problems. They show that code runs, and say nothing of accuracy."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import io
+
+from common import Dataset
+from experiments.recipes import MODELS, Recipe
+
+ROOT = Path(__file__).parent.parent
+_SMALL_VAE = {
+    **{f"{m}_{part}coder_units": 24 for m in ("feature", "attribute") for part in ("en", "de")},
+    "latent_units": 6,
+    "learning_rate": 0.01,
+    "ramp_speed": 20,
+    "classifier_epochs": 3,
+}
+VARIANTS = [(model, recipe) for model in MODELS for recipe in ("tuned", "paper")]
+
+
+def require(condition, reason):
+    """Skips a test for users, and fails it in CI."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {reason}")
+
+
+def small_recipe(model, recipe, **changes):
+    small = {"hidden_units": 16, "learning_rate": 1e-3} if model == "proto_ltn" else _SMALL_VAE
+    return Recipe(model, recipe, {**small, "epochs": 3, "batch_size": 16, "folds": 0, **changes})
+
+
+@functools.cache
+def toy(seen=12, unseen=4, rows=8, width=10, attributes=5):
+    """Features follow the attributes. Each class has three test rows."""
+    random = np.random.default_rng(0)
+    names = [f"class {number}" for number in range(seen + unseen)]
+    table = pd.DataFrame(random.random((len(names), attributes)), names).add_prefix("trait ")
+    labels = np.r_[np.arange(seen).repeat(rows), np.arange(len(names)).repeat(3)]
+    means = table.to_numpy() @ random.normal(size=(attributes, width))
+    features = (means[labels] + random.normal(0, 0.1, (len(labels), width)) + 4).astype("f4")
+    graph = [(f"group {n % 3}", name) for n, name in enumerate(names)]
+    graph += [("root", f"group {n}") for n in range(3)]
+    test = np.arange(len(labels)) >= seen * rows
+    return Dataset.from_arrays(features, labels, table, graph=graph, test=test)
+
+
+def write_folder(folder, data=None):
+    """`data` as a user's folder of tables."""
+    data = data or toy()
+    folder.mkdir(parents=True, exist_ok=True)
+    names = np.array(data.classes.names)
+    table = pd.DataFrame(data.classes.attributes, names, data.classes.attribute_names)
+    table.to_csv(folder / "attributes.csv", index_label="class")
+    parts = [
+        pd.DataFrame(rows.features, names[rows.labels]).add_prefix("x").assign(split=part)
+        for part, rows in (("train", data.train), ("test", data.test))
+    ]
+    pd.concat(parts).to_csv(folder / "samples.csv", index_label="class")
+    edges = pd.DataFrame(data.classes.graph.edges, columns=["parent", "child"])
+    edges.to_csv(folder / "graph.csv", index=False)
+    return folder
+
+
+def xlsa17_arrays():
+    """The contents of `att_splits.mat` and `res101.mat` for the toy problem."""
+    data = toy()
+    labels = np.r_[data.train.labels, data.test.labels]
+    numbers, tested = np.arange(1.0, len(labels) + 1)[:, None], len(data.train)
+    splits = {
+        "allclasses_names": np.array(data.classes.names, object)[:, None],
+        "att": data.classes.attributes.T.astype(float),
+        "trainval_loc": numbers[:tested],
+        "test_seen_loc": numbers[tested:][data.seen[data.test.labels]],
+        "test_unseen_loc": numbers[tested:][~data.seen[data.test.labels]],
+    }
+    features = np.vstack([data.train.features, data.test.features]).T.astype(float)
+    return splits, {"features": features, "labels": labels[:, None] + 1}
+
+
+def write_xlsa17(folder, splits=(), examples=(), save=io.savemat):
+    """The toy problem as a benchmark folder, with some keys replaced."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, values, changes in zip(
+        ("att_splits", "res101"), xlsa17_arrays(), (splits, examples), strict=True
+    ):
+        values = {k: v for k, v in (values | dict(changes)).items() if v is not None}
+        save(str(folder / f"{name}.mat"), values)
+    return folder
+
+
+def python(*arguments, **options):
+    """Runs Python in a new process."""
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def with_generated_features(real_data, name, folder, release="2.0"):
+    """A benchmark's real splits, labels, attributes and graph, with eight generated features."""
+    home = real_data / "xlsa17" / name
+    splits = home if release == "2.0" else real_data / "xlsa17-older" / release / name
+    for path in [splits / "att_splits.mat", *home.glob("graph.csv")]:
+        (folder / path.name).write_bytes(path.read_bytes())
+    if name == "CUB":
+        labels = io.loadmat(home / "dinov2s.mat", variable_names=["labels"])["labels"]
+    else:
+        labels = np.loadtxt(home / "row_labels.txt")[:, None]
+    features = np.random.default_rng(0).random((8, len(labels)), np.float32)
+    io.savemat(folder / "res101.mat", {"features": features, "labels": labels})
+    return folder

@@ -1,0 +1,217 @@
+"""What every zero-shot model promises, under every recipe."""
+
+import functools
+import json
+import types
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+from common import Dataset, InputError
+from common.data.dataset import Rows
+from common.errors import DivergedError
+from common.export import export_saved_model
+from experiments import runs
+from experiments.recipes import MODELS
+from experiments.training import train
+from tests.support import ROOT, VARIANTS, python, small_recipe, toy
+
+DATA = toy()
+TRAIN, TEST = ((rows.features, rows.labels) for rows in (DATA.train, DATA.test))
+every_variant = pytest.mark.parametrize("variant", VARIANTS, ids="-".join)
+every_model = pytest.mark.parametrize("name", MODELS)
+
+
+def recipe_of(variant):
+    return small_recipe(*variant, folds=int(variant[1] == "tuned"))
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """Each variant, trained once from arrays with stock callbacks, and saved."""
+
+    @functools.cache
+    def get(variant):
+        folder, model = tmp_path_factory.mktemp("model"), recipe_of(variant).create(DATA, 1)
+        callbacks = [
+            keras.callbacks.TensorBoard(folder / "logs", write_graph=False),
+            keras.callbacks.ModelCheckpoint(folder / "last.keras"),
+            keras.callbacks.EarlyStopping("val_harmonic", mode="max", patience=9),
+        ]
+        history = model.fit(*TRAIN, validation_data=TEST, callbacks=callbacks, verbose=0).history
+        model.save(folder / "model.keras")
+        return types.SimpleNamespace(
+            model=model, history=history, folder=folder, scores=model.predict(TEST[0])
+        )
+
+    return get
+
+
+@every_variant
+def test_fit_with_callbacks_and_validation_data(trained, variant):
+    run = trained(variant)
+    assert run.model.jit_compile
+    assert run.scores.shape == (48, 16)
+    assert np.isfinite(run.scores).all()
+    figures = run.model.evaluate(*TEST, return_dict=True)
+    for name in ("zsl_top1", "unseen", "seen", "harmonic"):
+        assert run.history[f"val_{name}"][-1] == figures[name]
+    assert list((run.folder / "logs/validation").iterdir())
+    checkpoint = runs.load_model(run.folder / "last.keras")
+    np.testing.assert_array_equal(checkpoint.predict(TEST[0]).argmax(1), run.scores.argmax(1))
+
+
+@every_variant
+def test_the_same_seed_gives_the_same_model_whatever_the_test_rows(trained, variant, tmp_path):
+    noise = Rows(np.random.default_rng(0).normal(size=TEST[0].shape).astype("f4"), TEST[1][::-1])
+    train(Dataset(DATA.classes, DATA.train, noise), recipe_of(variant), 1, tmp_path)
+    first, second = trained(variant).model, runs.load_model(tmp_path / "model.keras")
+    assert (first.settings, first.calibration) == (second.settings, second.calibration)
+    for ours, theirs in zip(first.get_weights(), second.get_weights(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+    np.testing.assert_array_equal(second.predict(TEST[0]), trained(variant).scores)
+
+
+@every_variant
+def test_a_row_scores_the_same_alone_and_in_a_batch(trained, variant):
+    run = trained(variant)
+    np.testing.assert_allclose(run.model.predict(TEST[0][5]), run.scores[5:6], rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(run.model(TEST[0]), run.scores, rtol=1e-4, atol=1e-3)
+    ranks = run.model.classify(TEST[0][5], top_k=99)
+    assert list(ranks["class"]) == [
+        DATA.classes.names[c] for c in np.argsort(-run.scores[5], kind="stable")
+    ]
+    assert ranks.probability.sum() == pytest.approx(1, abs=1e-3)
+
+
+@every_variant
+def test_added_classes_compete_and_change_nothing_else(trained, variant, tmp_path):
+    run = trained(variant)
+    model = runs.load_model(run.folder / "model.keras")
+    attributes = pd.DataFrame(DATA.classes.attributes[[15]], columns=DATA.classes.attribute_names)
+    model.add_classes(["twin"], attributes.iloc[:, ::-1], {"twin": "Group_0"})
+    scores = model.predict(TEST[0])
+    np.testing.assert_allclose(scores[:, :16], run.scores, rtol=1e-4, atol=1e-3)
+    assert np.corrcoef(scores[:, 15], scores[:, 16])[0, 1] > 0.8
+    model.save(tmp_path / "more.keras")
+    np.testing.assert_array_equal(runs.load_model(tmp_path / "more.keras").predict(TEST[0]), scores)
+    with pytest.raises(InputError, match="already has 'Twin'"):
+        model.add_classes(["Twin"], attributes)
+
+
+@every_variant
+def test_explain_names_attributes_strongest_first(trained, variant):
+    run = trained(variant)
+    table = run.model.explain(TEST[0][0])
+    assert set(table.index) == set(DATA.classes.attribute_names)
+    assert table.columns[1] == DATA.classes.names[run.scores[0].argmax()]
+    assert table.support.is_monotonic_decreasing
+
+
+def test_explain_finds_the_only_attribute_that_differs():
+    attributes = pd.DataFrame(np.indices((2, 2, 2)).reshape(3, -1).T, columns=["a", "b", "c"])
+    labels = np.arange(8).repeat(4)
+    features = attributes.to_numpy()[labels] + np.random.default_rng(0).normal(0, 0.1, (32, 3))
+    model = small_recipe("proto_ltn", "tuned").create(
+        Dataset.from_arrays(features, labels, attributes), 0
+    )
+    model.adapt(features, labels)
+    support = model.explain([1, 0.6, 0]).support
+    assert support["b"] > 0
+    assert support[["a", "c"]].abs().max() < 1e-4
+
+
+def test_saved_and_exported_models_work_in_a_new_process(trained, tmp_path):
+    np.save(tmp_path / "rows.npy", TEST[0])
+    for variant in VARIANTS:
+        export_saved_model(trained(variant).model, trained(variant).folder / "exported")
+    script = """
+import json, sys
+import numpy as np, tensorflow as tf
+rows, answers = np.load(sys.argv[1]), []
+for folder in sys.argv[2:]:
+    exported = tf.saved_model.load(f"{folder}/exported")
+    output = exported.signatures["serving_default"](features=tf.constant(rows))
+    answers.append([output["scores"].numpy().tolist(), output["class_names"].numpy().astype(str).tolist()])
+assert "common" not in sys.modules
+import keras, graph_prior_vae, proto_ltn
+for folder in sys.argv[2:]:
+    model = keras.saving.load_model(f"{folder}/model.keras")
+    answers.append([model.predict(rows).tolist(), model.classes.names])
+print(json.dumps(answers))
+"""
+    process = python("-c", script, tmp_path / "rows.npy", *(trained(v).folder for v in VARIANTS))
+    assert process.returncode == 0, process.stderr
+    for variant, (scores, names) in zip(VARIANTS * 2, json.loads(process.stdout), strict=True):
+        np.testing.assert_allclose(scores, trained(variant).scores, rtol=1e-4, atol=1e-3)
+        assert tuple(names) == DATA.classes.names
+
+
+@every_model
+def test_fit_from_tf_data_with_ones_own_optimiser_and_metric(name):
+    model = small_recipe(name, "tuned").create(DATA, 0)
+    model.compile(optimizer=keras.optimizers.Adam(3e-3), metrics=["accuracy"])
+    batches, test = (
+        tf.data.Dataset.from_tensor_slices(part).shuffle(99, seed=0).batch(16)
+        for part in (TRAIN, TEST)
+    )
+    history = model.fit(
+        batches, epochs=10, validation_data=test, validation_freq=10, verbose=0
+    ).history
+    assert history["val_seen"][-1] > 0.7
+    assert history["val_accuracy"][-1] == pytest.approx(
+        (model.predict(TEST[0]).argmax(1) == TEST[1]).mean()
+    )
+    unshuffled = tf.data.Dataset.from_tensor_slices(TEST[0]).batch(24)
+    np.testing.assert_allclose(
+        model.predict(unshuffled), model.predict(TEST[0]), rtol=1e-4, atol=1e-3
+    )
+
+
+@every_model
+def test_twelve_awkward_rows_with_text_labels(name):
+    """A constant column, an all-zero row, and a class with one example."""
+    features = pd.DataFrame(
+        np.random.default_rng(0).random((12, 3)), columns=["p", "q", "r"]
+    ).assign(r=0)
+    features.iloc[0], labels = 0, ["NA"] * 6 + ["None"] * 5 + ["007"]
+    attributes = pd.DataFrame(np.eye(4), ["NA", "None", "007", "new"])
+    model = small_recipe(name, "tuned", folds=1).create(
+        Dataset.from_arrays(features, labels, attributes), 0
+    )
+    model.fit(features, labels, verbose=0)
+    assert np.isfinite(model.predict(features)).all()
+    np.testing.assert_array_equal(model.predict(features[["r", "q", "p"]]), model.predict(features))
+    assert set(model.classify(features, among="unseen")["class"]) == {"new"}
+
+
+def test_misuse_is_explained(trained):
+    with pytest.raises(InputError, match=r"Call fit"):
+        small_recipe("cada_vae", "tuned").create(DATA, 0).predict(TEST[0])
+    model = trained(VARIANTS[0]).model
+    with pytest.raises(InputError, match=r"7 features per row.*trained on 10"):
+        model.predict(np.zeros((2, 7)))
+    with pytest.raises(InputError, match="Row 1, column 0"):
+        model.predict([[0] * 10, [np.nan] * 10])
+    with pytest.raises(InputError, match=r"'class 12'.*had no rows"):
+        model.fit(*TEST)
+
+
+def test_a_diverging_run_names_the_term_and_saves_no_model(tmp_path):
+    with pytest.raises(DivergedError, match=r"epoch 1: the term .*'kl'"):
+        train(DATA, small_recipe("cada_vae", "tuned", learning_rate=1e6), 0, tmp_path)
+    assert not [*tmp_path.glob("*.keras"), *tmp_path.glob("results.json")]
+
+
+@every_variant
+def test_runs_saved_in_format_1_give_their_recorded_scores(variant):
+    folder = ROOT / "tests/fixtures/format_1" / "-".join(variant)
+    recorded = json.loads((folder / "recorded.json").read_text())
+    assert runs.read_results(folder)["format_version"] == 1
+    model = runs.load_model(folder / "model.keras")
+    np.testing.assert_allclose(
+        model.predict(recorded["features"]), recorded["scores"], rtol=1e-3, atol=1e-2
+    )
