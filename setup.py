@@ -17,7 +17,7 @@ setup(
     entry_points={"console_scripts": ["gzsl = experiments.__main__:main"]},
     install_requires=[
         "absl-py>=2.1",
-        "charset-normalizer>=3.3",
+        "beautifulsoup4>=4.13",
         "filelock>=3.13",
         "jinja2>=3.1",
         "keras>=3.15,<4",

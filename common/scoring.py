@@ -236,12 +236,16 @@ class Scorer(ObjectiveModel):
         self.reset_metrics()
         figures = self.judge(self.as_rows(x, y, steps))[1]
         if self.compiled:
-            others = self.get_metrics_result().items()
+            others = super().get_metrics_result().items()
             figures |= {name: value for name, value in others if name not in self.terms.names}
         if self.transductive:
             figures["transductive"] = True
         callbacks.on_test_end(figures)
         return figures if return_dict else list(figures.values())
+
+    def get_metrics_result(self) -> dict[str, Any]:
+        """The training logs. Metrics given to `compile` need scores, which only `evaluate` has."""
+        return self.terms.result() if self.built else {}
 
     def add_classes(
         self,

@@ -93,6 +93,12 @@ class ZeroShotWorld(World):
         return ltn.Variable("class", self._model.classes.attributes[self._seen])
 
     @cached_property
+    def own_attributes(self) -> ltn.Variable:
+        """The attributes of each query's own class."""
+        numbers = tf.cast(self.labels.tensor[:, 0], tf.int32)
+        return ltn.Variable("query", tf.gather(self._model.classes.attributes, numbers))
+
+    @cached_property
     def own_prototypes(self) -> ltn.Variable:
         return self._prototypes("own", self._labels)
 

@@ -92,6 +92,8 @@ def test_added_classes_compete_and_change_nothing_else(trained, variant, tmp_pat
     run = trained(variant)
     model = runs.load_model(run.folder / "model.keras")
     attributes = pd.DataFrame(DATA.classes.attributes[[15]], columns=DATA.classes.attribute_names)
+    if variant[0] != "proto_ltn":  # A logistic classifier needs more steps than the toy gives it.
+        model.settings = model.settings.replace(classifier_epochs=200)
     model.add_classes(["twin"], attributes.iloc[:, ::-1], {"twin": "Group_0"})
     scores = model.predict(TEST[0])
     np.testing.assert_allclose(scores[:, :16], run.scores, rtol=1e-4, atol=1e-3)
@@ -135,7 +137,8 @@ rows, answers = np.load(sys.argv[1]), []
 for folder in sys.argv[2:]:
     exported = tf.saved_model.load(f"{folder}/exported")
     output = exported.signatures["serving_default"](features=tf.constant(rows))
-    answers.append([output["scores"].numpy().tolist(), output["class_names"].numpy().astype(str).tolist()])
+    names = output["class_names"].numpy().astype(str)
+    answers.append([output["scores"].numpy().tolist(), names.tolist()])
 assert "common" not in sys.modules
 import keras, graph_prior_vae, proto_ltn
 for folder in sys.argv[2:]:

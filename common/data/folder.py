@@ -78,8 +78,8 @@ def _name_column(table: Table) -> int:
     if (named := table.find("class")) is not None:
         return named
     first = table.columns[0]
-    if table.index is not None and all(is_number(row[first]) for row in table.sample):
-        return table.index  # pandas saved the names as the index
+    if table.indices and all(is_number(row[first]) for row in table.sample):
+        return table.indices[-1]  # pandas saved the names as the index
     return first
 
 

@@ -55,7 +55,8 @@ def published_edges(name: str, class_names: Sequence[str]) -> list[Edge] | None:
 
 def cub_edges(pairs: Path, taxa: Path, class_names: Sequence[str]) -> list[Edge]:
     """The Wikispecies tree. A leaf's id is the number in its class's name, not its label."""
-    names = dict(line.split(" ", 1) for line in taxa.read_text(encoding="utf-8").splitlines())
+    lines = taxa.read_text(encoding="utf-8").splitlines()
+    names = dict(line.strip().split(" ", 1) for line in lines)
     names |= {name.partition(".")[0].lstrip("0"): name for name in class_names}
     numbered = map(str.split, pairs.read_text(encoding="utf-8").splitlines())
     return sorted((names[parent], names[child]) for parent, child in numbered)

@@ -8,15 +8,16 @@ import dataclasses
 import functools
 import io
 import itertools
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from common.arrays import LARGEST
 from common.data.numbers import decimal_mark, is_number, parse_number
@@ -28,7 +29,8 @@ SUFFIXES = (".csv", ".tsv", ".xlsx")
 _DELIMITERS = "\t;,|"
 _SAMPLE_ROWS = 100
 _CHUNK_CELLS = 4_000_000
-_INDEX_HEADERS = ("", "unnamed: 0", "index", "level 0")
+_INDEX_HEADER = re.compile(r"unnamed: 0(\.\d+)?|index|level 0")
+_WITHOUT_MARK = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
 
 
 class Table:
@@ -40,8 +42,8 @@ class Table:
 
     Attributes:
         header: The text above each column, which is empty for some.
-        columns: The positions of the columns that hold anything, less a saved pandas index.
-        index: The position of that index, or None.
+        columns: The positions of the columns that hold anything, less any saved pandas index.
+        indices: The positions of those: a table gains one each time pandas saves it.
         sample: The first rows beneath the header, as text.
     """
 
@@ -61,10 +63,12 @@ class Table:
         self.header, *self.sample = padded[list(rows).index(self._header_line) :]
         self._skip = self._header_line
         self.columns = [c for c in range(width) if any(r[c] for r in (self.header, *self.sample))]
-        self.index: int | None = None
-        first = self.columns[0]
-        if plain(self.header[first]) in _INDEX_HEADERS and len(self.columns) > 1:
-            self.index = self.columns.pop(0)
+        self.indices: list[int] = []
+        while len(self.columns) > 1 and self._is_index(plain(self.header[self.columns[0]])):
+            self.indices.append(self.columns.pop(0))
+
+    def _is_index(self, header: str) -> bool:
+        return bool(_INDEX_HEADER.fullmatch(header)) if header else not self.indices
 
     def _first_rows(self, delimiter: str) -> dict[int, list[str]]:
         """The first rows that hold anything, by their number in a spreadsheet."""
@@ -114,7 +118,7 @@ class Table:
         decimal = decimal_mark((row[c] for row in self.sample for c in numeric), self._delimiter)
         width = len(self.header)
         textual = sorted(set(range(width)) - set(numeric))
-        unused = sorted(set(textual) - {*self.columns, self.index})
+        unused = sorted(set(textual) - {*self.columns, *self.indices})
         with decoding(self.path, "a table"), self._open() as text:
             for _ in itertools.islice(csv.reader(text, delimiter=self._delimiter), self._skip):
                 pass
@@ -187,11 +191,8 @@ def _text_opener(path: Path) -> Callable[[], TextIO]:
     with path.open("rb") as file:
         start = file.read(2**20) + file.readline(2**20)
     start += b"\n" * (len(start) % 2)  # whole UTF-16 units
-    found = charset_normalizer.from_bytes(start, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if found is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
-    encoding = found.encoding.replace("utf_8", "utf_8_sig")
-    return functools.partial(path.open, "r", encoding=encoding)
+    encoding = UnicodeDammit(start, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
+    return functools.partial(path.open, "r", encoding=_WITHOUT_MARK.get(encoding, encoding))
 
 
 def _sheet(path: Path) -> pd.DataFrame:

@@ -16,11 +16,12 @@ def gaussian(mean, deviation):
 
 
 def test_kl_by_hand():
-    assert kl_divergence(gaussian([1, 0], [1, 2])) == pytest.approx(0.5 + 1.5 - np.log(2))
+    assert kl_divergence(gaussian([1, 0], [1, 2])).numpy() == pytest.approx(0.5 + 1.5 - np.log(2))
 
 
 def test_wasserstein_is_the_distance_and_not_its_square():
-    assert wasserstein(gaussian([3, 0], [1, 5]), gaussian([0, 0], [1, 1])) == pytest.approx(5)
+    distance = wasserstein(gaussian([3, 0], [1, 5]), gaussian([0, 0], [1, 1]))
+    assert distance.numpy() == pytest.approx(5)
 
 
 def test_the_margin_by_hand():

@@ -52,7 +52,7 @@ def test_positives_and_negatives_come_from_the_closure(name, keep_root, positive
 
 
 def test_the_graph_terms_when_every_draw_is_forced():
-    """With the flat graph and one unseen class, the prior is that class, and it is every negative."""
+    """With the flat graph and one unseen class, that class is the prior and every negative."""
     data = toy(unseen=1)
     data = dataclasses.replace(data, classes=data.classes.with_graph(None))
     model = small_recipe("graph_prior_vae", "paper", margin=3).create(data, 0)
