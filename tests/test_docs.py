@@ -1,0 +1,53 @@
+"""The manual's code runs, and its tables of names match the code."""
+
+import re
+import shlex
+
+import pytest
+
+from common import limits, recipes
+from experiments.__main__ import COMMANDS
+from tests.support import ROOT, python
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def text(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_a_pages_code_runs_from_top_to_bottom(page, gzsl, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks(page, "sh") if page == "usage.md" else []).splitlines():
+        gzsl(*shlex.split(line)[1:])
+    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    process = python("page.py")
+    assert process.returncode == 0, process.stderr
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+        path = PAGES[page].parent / (target or page)
+        assert path.exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text(path.name).lower()
+
+
+def test_every_setting_command_and_limit_is_documented():
+    for settings in (recipes.ProtoLTNSettings, recipes.GraphPriorSettings, recipes.FewShotSettings):
+        assert not [name for name in settings().as_dict() if f"`{name}`" not in text("settings.md")]
+    assert not [name for name in COMMANDS if f"| `{name}` |" not in text("usage.md")]
+    for what, most in limits.LIMITS.items():
+        assert f"| {what} | {most:,} |" in text("data.md")
+
+
+def test_every_function_in_the_map_of_equations_exists():
+    places = re.findall(r"`(\w+/\w+\.py)`: `(?:\w+\.)?(\w+)`", text("methods.md"))
+    assert len(places) > 15
+    for path, name in places:
+        assert re.search(rf"(def|class) {name}\b", (ROOT / path).read_text(encoding="utf-8"))
