@@ -33,6 +33,10 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(_tidy(cell)) for pattern in _SPELLED.values())
 
 
+def is_value(cell: str) -> bool:
+    return is_number(cell) or _tidy(cell).lower() in _WORDS
+
+
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     """The decimal mark that the cells show, or None if none of them settles it."""
     doubtful = set()

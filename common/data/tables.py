@@ -20,7 +20,7 @@ import pandas as pd
 from bs4 import UnicodeDammit
 
 from common.arrays import LARGEST
-from common.data.numbers import decimal_mark, is_number, parse_number
+from common.data.numbers import decimal_mark, is_number, is_value, parse_number
 from common.errors import InputError, decoding, listing
 from common.limits import check_limit
 from common.names import plain
@@ -30,6 +30,7 @@ _DELIMITERS = "\t;,|"
 _SAMPLE_ROWS = 100
 _CHUNK_CELLS = 4_000_000
 _INDEX_HEADER = re.compile(r"unnamed: 0(\.\d+)?|index|level 0")
+_NOTES_HEADER = re.compile(r"(note|remark|comment|description)s?")
 _WITHOUT_MARK = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
 
 
@@ -42,8 +43,8 @@ class Table:
 
     Attributes:
         header: The text above each column, which is empty for some.
-        columns: The positions of the columns that hold anything, less any saved pandas index.
-        indices: The positions of those: a table gains one each time pandas saves it.
+        columns: The positions of the columns that hold anything, less notes and pandas indices.
+        indices: The positions of the last: a table gains one each time pandas saves it.
         sample: The first rows beneath the header, as text.
     """
 
@@ -63,9 +64,16 @@ class Table:
         self.header, *self.sample = padded[list(rows).index(self._header_line) :]
         self._skip = self._header_line
         self.columns = [c for c in range(width) if any(r[c] for r in (self.header, *self.sample))]
+        self._notes = [column for column in self.columns[1:] if self._is_notes(column)]
+        self.columns = [column for column in self.columns if column not in self._notes]
         self.indices: list[int] = []
         while len(self.columns) > 1 and self._is_index(plain(self.header[self.columns[0]])):
             self.indices.append(self.columns.pop(0))
+
+    def _is_notes(self, column: int) -> bool:
+        """Whether it is headed as notes and holds no value, as a count of comments would."""
+        named = _NOTES_HEADER.fullmatch(plain(self.header[column]))
+        return bool(named) and not any(is_value(row[column]) for row in self.sample)
 
     def _is_index(self, header: str) -> bool:
         return bool(_INDEX_HEADER.fullmatch(header)) if header else not self.indices
@@ -118,7 +126,7 @@ class Table:
         decimal = decimal_mark((row[c] for row in self.sample for c in numeric), self._delimiter)
         width = len(self.header)
         textual = sorted(set(range(width)) - set(numeric))
-        unused = sorted(set(textual) - {*self.columns, *self.indices})
+        unused = sorted(set(textual) - {*self.columns, *self.indices, *self._notes})
         with decoding(self.path, "a table"), self._open() as text:
             for _ in itertools.islice(csv.reader(text, delimiter=self._delimiter), self._skip):
                 pass

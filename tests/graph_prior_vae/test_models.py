@@ -121,3 +121,13 @@ def test_real_attributes_and_graphs_train_to_finite_results(
     history = model.fit(data.train.features, data.train.labels, verbose=0).history
     assert np.isfinite(list(history.values())).all()
     assert np.isfinite(model.predict(data.test.features)).all()
+
+
+def test_the_logistic_classifier_learns_an_added_class():
+    data = toy()
+    model = small_recipe("cada_vae", "paper", epochs=10, classifier_epochs=20).create(data, 0)
+    model.fit(data.train.features, data.train.labels, verbose=0)
+    novel = np.array([[2, -1, 2, -1, 2]], np.float32)
+    model.add_classes(["novel"], novel)
+    vectors, bias, _ = model.calibrated_table()
+    assert np.argmax(model.compare(model.latent_means(novel), vectors) + bias) == 16

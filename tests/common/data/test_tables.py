@@ -41,6 +41,7 @@ VARIANTS = {
     "stray spaces and capitals": CLEAN.replace(",", " , ").replace("class", " Class"),
     "another name for the first column": CLEAN.replace("class", "animal"),
     "yes and no": CLEAN.replace(",0\n", ",no\n").replace(",1\n", ",Yes\n"),
+    "a column of notes": FRAME.assign(Remarks=["checked", "", "see p. 2", ""]).to_csv(),
     "typographic minus": CLEAN.replace("-", "−"),
 }
 
@@ -73,6 +74,7 @@ def test_a_workbook_with_a_title_reads_as_the_clean_table(tmp_path):
     [
         (CLEAN.replace("-2", ""), r"a\.csv, row 3, column 'size': The cell is empty"),
         (f"Title\n\n{CLEAN.replace('-2', 'NaN')}", "row 5, column 'size': 'NaN' is not a number"),
+        (CLEAN.replace("fur", "notes").replace(",0", ","), "'notes': The cell is empty"),
         (CLEAN.replace("-2", "inf"), "row 3, column 'size'"),
         ('class,size\na,"1,234"\nb,2\n', "could be a fraction or thousands"),
         (EUROPEAN.replace("0,5", "0.5"), "does not use ',' as its decimal mark"),
