@@ -11,7 +11,7 @@ import numpy as np
 
 from common.arrays import CHUNK_VALUES, Features, as_features, as_matrix, check_finite
 from common.data.dataset import Source
-from common.errors import about, decoding
+from common.errors import InputError, about, decoding
 from common.files import write_text
 
 _LOADED_BYTES = 2**28
@@ -58,4 +58,7 @@ def _digest(path: Path) -> str:
 
 def _mapped(path: Path) -> Any:
     with decoding(path, "a .npy array of numbers"), about(path):
-        return as_matrix(np.lib.format.open_memmap(path, mode="r"), "features")
+        mapped = np.lib.format.open_memmap(path, mode="r")
+        if mapped.offset + mapped.nbytes < path.stat().st_size:
+            raise InputError("More follows the array: the file is damaged, or holds several.")
+        return as_matrix(mapped, "features")

@@ -5,6 +5,7 @@ import pytest
 from common import Dataset, InputError, load_dataset
 from common.arrays import Selection
 from common.data.folds import balanced_sample, validation_folds
+from common.data.npy import read_npy
 from tests import support
 
 
@@ -81,3 +82,11 @@ def test_a_pickle_is_never_opened(tmp_path):
     np.save(folder / "features.npy", np.array([{"a": 1}], object))
     with pytest.raises(InputError, match=r"features\.npy cannot be read"):
         load_dataset(folder)
+
+
+def test_arrays_saved_one_after_another_are_refused_not_cut_short(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, np.ones((2, 3)))
+        np.save(file, np.ones((2, 3)))
+    with pytest.raises(InputError, match="holds several"):
+        read_npy(tmp_path / "a.npy")
