@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from common.allocator import reusing_memory
 from common.errors import DivergedError, InputError, listing
 from common.versions import FORMAT_VERSION, check_format
 
@@ -70,6 +71,10 @@ class ObjectiveModel(keras.Model):
         self.compile(**keras.saving.deserialize_keras_object(config))
         if self.built:
             self.optimizer.build(self.trainable_weights)
+
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        with reusing_memory():
+            return super().fit(*args, **kwargs)
 
     def train_step(self, data: tuple[Any, tf.Tensor]) -> dict[str, tf.Tensor]:
         inputs, labels = data
