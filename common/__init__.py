@@ -5,7 +5,11 @@ NumPy, pandas or TensorFlow.
 """
 
 import importlib
+import os
 from typing import Any
+
+# NumPy and SciPy each bring an OpenBLAS, whose idle threads spin and starve the other's.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 _HOMES = {
     "Classes": "common.classes",

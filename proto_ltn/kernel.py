@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from common.classes import Classes
 from common.graph import LabelGraph
@@ -58,7 +58,7 @@ def shrinker(misses: np.ndarray, strength: float) -> Callable[[np.ndarray], np.n
     """The map that scales each direction by 1 / sqrt(1 + strength x the misses' variance in it)."""
     if not strength:
         return lambda points: points
-    squares, mixes = linalg.eigh(misses @ misses.T, driver="evd")
+    squares, mixes = np.linalg.eigh(misses @ misses.T)
     squares = np.maximum(squares, 1e-9)
     lost = 1 - 1 / np.sqrt(1 + strength * squares / len(misses))
     directions = (mixes.T @ misses * np.sqrt(lost / squares)[:, None]).astype(np.float32)

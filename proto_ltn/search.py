@@ -75,7 +75,7 @@ class Search:
         # A change must gain more than the noise of H, or it would only fit the folds.
         self.margin = 0.15 / len(rows) ** 0.5
         self._moments = functools.lru_cache(1)(self._moments_of)
-        self._projected = functools.lru_cache(3)(self._project)
+        self._projected = functools.lru_cache(6)(self._project)
         self._harmonic = functools.cache(self._validate)
 
     def run(self) -> tuple[ProtoLTNSettings, Calibration | None]:
