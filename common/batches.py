@@ -30,7 +30,14 @@ def shuffled_batches(rows: Rows, size: int, order: Callable[[], np.ndarray]) -> 
 
     signature = (tf.TensorSpec((None, width), tf.float32), tf.TensorSpec((None,), tf.int32))
     batches = tf.data.Dataset.from_generator(blocks, output_signature=signature).rebatch(size)
-    return batches.apply(tf.data.experimental.assert_cardinality(-(-len(rows) // size))).prefetch(4)
+    return prefetched(batches.apply(tf.data.experimental.assert_cardinality(-(-len(rows) // size))))
+
+
+def prefetched(batches: tf.data.Dataset) -> tf.data.Dataset:
+    """Without tf.data's autotuner, for whose thread the end of an epoch can wait for seconds."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return batches.prefetch(4).with_options(options)
 
 
 def gathered(batches: tf.data.Dataset, steps: int | None) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from common.batches import prefetched
 from common.errors import InputError
 
 
@@ -77,7 +78,7 @@ class EpisodeSampler:
         drawn = tf.data.Dataset.from_generator(
             lambda: (examples[rows] for rows in self), output_signature=tf.TensorSpec(shape)
         )
-        return drawn.enumerate().map(episode).prefetch(2)
+        return prefetched(drawn.enumerate().map(episode))
 
 
 def episodes(
