@@ -35,13 +35,13 @@ class CadaVAESettings(ZeroShotSettings):
     }
 
     epochs: int = setting(20, least=1)
-    learning_rate: float = setting(1e-3, above=0)
+    learning_rate: float = setting(4e-4, above=0)
     inputs: str = setting("whitened", choices=("whitened", "min_max"))
-    components: int = setting(256, least=1)
-    latent_units: int = setting(64, least=1, most=4_096)
+    components: int = setting(512, least=1)
+    latent_units: int = setting(128, least=1, most=4_096)
     feature_encoder_units: int = setting(256, least=1, most=65_536)
-    feature_decoder_units: int = setting(512, least=1, most=65_536)
-    attribute_encoder_units: int = setting(512, least=1, most=65_536)
+    feature_decoder_units: int = setting(2048, least=1, most=65_536)
+    attribute_encoder_units: int = setting(2048, least=1, most=65_536)
     attribute_decoder_units: int = setting(256, least=1, most=65_536)
     sampler: str = setting("authors", choices=("authors", "textbook"))
     kl_rate: float = setting(0.003, least=0)
