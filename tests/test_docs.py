@@ -35,7 +35,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
         path = PAGES[page].parent / (target or page)
         assert path.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text(path.name).lower()
+        assert not anchor or f"#-{anchor}\n" in text(path.name).lower().replace(" ", "-")
 
 
 def test_every_setting_command_and_limit_is_documented():
