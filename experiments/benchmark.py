@@ -28,8 +28,9 @@ def main() -> None:
     from experiments.benchmarks import suites
     from experiments.benchmarks.timing import alternately
 
-    (product,) = alternately([suites.square_product()], FLAGS.repeats)
-    rate = product.work.operations / product.seconds
+    product = suites.square_product()
+    # The best of several, since a yardstick that was disturbed would flatter every share of it.
+    rate = product.operations / min(alternately([product], 1)[0].seconds for _ in range(8))
     rows = [["Work", "Seconds", "Speed against the group's first", "Matrix rate", "Peak GB"]]
     for suite in FLAGS.suite:
         with tempfile.TemporaryDirectory() as scratch:
@@ -38,6 +39,7 @@ def main() -> None:
                 suites.scale(Path(scratch)) if once else getattr(suites, suite)(data, Path(scratch))
             )
             for group in groups:
+                cli.say(f"Timing: {'; '.join(work.label for work in group)}")
                 timings = alternately(group, 1 if once else FLAGS.repeats, warm_up=not once)
                 rows += [
                     [

@@ -12,8 +12,6 @@ from typing import NamedTuple
 
 import psutil
 
-from experiments import cli
-
 _running: list[psutil.Popen] = []  # the command being timed, if any
 
 
@@ -33,7 +31,6 @@ class Timing(NamedTuple):
 
 def alternately(works: Sequence[Work], repeats: int, warm_up: bool = True) -> list[Timing]:
     """With `warm_up`, one untimed round comes first, for compilation and caches."""
-    cli.say(f"Timing: {'; '.join(work.label for work in works)}")
     rounds = [[_once(work) for work in works] for _ in range(repeats + warm_up)][warm_up:]
     return [
         Timing(work, statistics.median(s for s, _ in measured), max(m for _, m in measured))
