@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-SCRATCH_PREFIX = ".partial-"
+SCRATCH_PREFIX = ".gzsl-partial-"
 
 
 @contextlib.contextmanager

@@ -81,6 +81,15 @@ def vacant(path: str | None, flag: str = "out") -> Path:
     return folder
 
 
+def check_replaceable(path: Path, opening: str) -> None:
+    """Refuses to write over a file, unless it opens as those that this command writes do."""
+    if path.exists():
+        with path.open("rb") as file:
+            start = file.read(len(opening))
+        if start and start != opening.encode():
+            raise InputError(f"{path} already exists, and is not this command's. Choose another.")
+
+
 def write_csv(rows: Iterable[Iterable[object]], file: TextIO) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 

@@ -43,8 +43,10 @@ def main() -> None:
     places = FLAGS.data or list(rows[0].published)
     for place in places:
         catalogue.locate(place, FLAGS.features)
-    cli.start_tensorflow()
     out = Path(FLAGS.out).expanduser()
+    cli.check_replaceable(out / f"{FLAGS.table}.md", "| Data | Model | T1 | U | S | H | Published")
+    cli.check_replaceable(out / f"{FLAGS.table}.csv", "data,model,seeds,zsl_top1,zsl_top1_dev")
+    cli.start_tensorflow()
     records = [record for place in places for record in _run_rows(place, rows, out)]
 
     caption = (

@@ -23,6 +23,7 @@ from common.versions import FORMAT_VERSION, check_format
 
 MODEL, RESULTS, REPORT, TENSORBOARD = "model.keras", "results.json", "report.html", "tensorboard"
 _IDENTITY, _LOCK, _CHECKPOINT, _CURVES = "run.json", ".lock", "checkpoint.keras", "curves.json"
+_IDENTITY_KEYS = {"model", "seed", "fingerprint", "settings"}
 _LIBRARIES = ("gzsl", "tensorflow", "keras", "ltn", "numpy", "scipy", "networkx")
 
 
@@ -62,11 +63,13 @@ class Run:
             for scratch in self.folder.glob(f"{SCRATCH_PREFIX}*"):
                 shutil.rmtree(scratch)
             if not begun:
+                _require_only(self.folder, _LOCK, _IDENTITY, _CURVES, TENSORBOARD)
                 write_text(self.folder / _IDENTITY, json.dumps(self.identity, indent=2))
                 shutil.rmtree(self.folder / TENSORBOARD, ignore_errors=True)
             yield read_results(self.folder) if finished else None
-            for name in (_CHECKPOINT, _CURVES):
-                (self.folder / name).unlink(missing_ok=True)
+            if not finished:
+                for name in (_CHECKPOINT, _CURVES):
+                    (self.folder / name).unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -99,11 +102,30 @@ class Run:
 
 def check_folder(folder: str | Path | None) -> None:
     """Refuses an output folder that holds anything but a run."""
-    path = Path(folder or "").expanduser()
-    if folder and path.exists() and not (path / _IDENTITY).exists():
-        ours = (_LOCK, SCRATCH_PREFIX)
-        if not path.is_dir() or any(not file.name.startswith(ours) for file in path.iterdir()):
-            raise InputError(f"{folder} exists and is not a run folder. Choose another --out.")
+    if not folder:
+        return
+    path = Path(folder).expanduser()
+    if path.exists() and not _is_run(path):
+        _require_only(path, _LOCK)
+
+
+def _is_run(folder: Path) -> bool:
+    """Whether gzsl wrote the folder's `run.json`. Other programs use that name too."""
+    try:
+        identity = _read_json(folder / _IDENTITY)
+    except InputError:
+        return False
+    return isinstance(identity, dict) and set(identity) == _IDENTITY_KEYS
+
+
+def _require_only(folder: Path, *names: str) -> None:
+    def is_ours(path: Path) -> bool:
+        if path.name == _LOCK:  # Taking a lock empties its file.
+            return not path.stat().st_size
+        return path.name in names or path.name.startswith(SCRATCH_PREFIX)
+
+    if not folder.is_dir() or not all(map(is_ours, folder.iterdir())):
+        raise InputError(f"{folder} exists and is not a run folder. Choose another --out.")
 
 
 def percent(figures: Mapping[str, float]) -> dict[str, float | None]:

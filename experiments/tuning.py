@@ -68,7 +68,9 @@ def open_study(name: str, storage: str) -> optuna.Study:
     with FileLock(cache_folder() / "storage.lock"), decoding("--storage", "an Optuna storage"):
         backend: str | JournalStorage = storage
         if "://" not in storage:
-            backend = JournalStorage(JournalFileBackend(str(Path(storage).expanduser())))
+            journal = Path(storage).expanduser()
+            cli.check_replaceable(journal, '{"op_code":')
+            backend = JournalStorage(JournalFileBackend(str(journal)))
         return optuna.create_study(
             storage=backend, study_name=name, direction="maximize", load_if_exists=True
         )

@@ -99,21 +99,52 @@ def test_ctrl_c_gives_a_message_and_loses_nothing(
     assert_same_model(tmp_path / "broken", tmp_path / "whole")
 
 
-def test_a_finished_run_is_never_overwritten(tmp_path):
-    def contents():
-        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
+
+IDENTITY = {"model": "any", "seed": 0, "fingerprint": "0" * 16, "settings": {}}
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("train", {"run.json": "{}", "report.html": "", "curves.json": "", "tensorboard/a": ""}),
+        ("train", {"run.json": '{"model": "mine", "seed": 1}'}),
+        ("train", {"run.json": json.dumps(IDENTITY), "report.html": "added to an abandoned run"}),
+        ("train", {".lock": "pid 7"}),
+        ("train", {".partial-thesis/chapter": "draft"}),
+        ("few_shot", {"run.json": "not JSON", "tensorboard/a": ""}),
+        ("reproduce", {"proto_ltn.md": "My notes"}),
+        ("reproduce", {"proto_ltn.csv": "my,figures"}),
+        ("tune", {"study.journal": "Dear diary"}),
+        ("tune", {"recipe.toml": "epochs = 3"}),
+    ],
+)
+def test_a_users_own_files_are_refused_and_untouched(gzsl, tmp_path, command, files):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    before = contents(tmp_path)
+    with pytest.raises(SystemExit, match="Choose another"):
+        gzsl(command, f"--out={tmp_path}")
+    assert contents(tmp_path).items() >= before.items()
+    assert {path.name for path in contents(tmp_path).keys() - before.keys()} <= {".lock"}
+
+
+def test_a_finished_run_is_never_overwritten(tmp_path):
     _, results = train(DATA, Recipe(), 0, tmp_path)
-    before = contents()
+    (tmp_path / "curves.json").write_text("the user's own")
+    before = contents(tmp_path)
     assert train(DATA, Recipe(), 0, tmp_path)[1] == results
     with pytest.raises(InputError, match="a finished run with other"):
         train(DATA, Recipe(), 1, tmp_path)
-    assert contents() == before
+    assert contents(tmp_path) == before
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with (
-        runs.Run(tmp_path, {"model": "any"}).claimed(),
+        runs.Run(tmp_path, IDENTITY).claimed(),
         pytest.raises(InputError, match="Another run"),
     ):
         train(DATA, Recipe(), 0, tmp_path)
