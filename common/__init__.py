@@ -16,6 +16,7 @@ _HOMES = {
     "Dataset": "common.data.dataset",
     "InputError": "common.errors",
     "LabelGraph": "common.graph",
+    "Positions": "common.labels",
     "load_dataset": "common.data.load",
 }
 __all__ = list(_HOMES)

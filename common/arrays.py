@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from common.errors import InputError
 from common.limits import check_limit
@@ -83,17 +82,12 @@ def as_features(values: Any, what: str = "features") -> Features:
 
 
 def check_finite(block: np.ndarray, what: str, first_row: int = 0) -> None:
-    if block.size and not (block.min() > -LARGEST and block.max() < LARGEST):
-        row, column = np.argwhere(~(np.abs(block) < LARGEST))[0]
+    if block.size and not (float(block.min()) > -LARGEST and float(block.max()) < LARGEST):
+        row, column = np.argwhere(~(np.abs(block, dtype=float) < LARGEST))[0]
         raise InputError(
             f"{what} must be finite and below {LARGEST:g}. Row {first_row + row}, "
             f"column {column} (counting from 0) is {block[row, column]}."
         )
-
-
-def column_names(values: Any) -> Sequence[str] | None:
-    """The headers of a data frame, as text. Other arrays have none."""
-    return tuple(map(str, values.columns)) if isinstance(values, pd.DataFrame) else None
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

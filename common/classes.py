@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from common.arrays import as_matrix, check_finite, column_names
+from common import labels as label_rule
+from common.alignment import headers, in_column_order, in_name_order
+from common.arrays import as_matrix, check_finite
 from common.errors import InputError, listing
 from common.graph import Edge, LabelGraph
 from common.limits import check_limit
-from common.names import NameIndex, match_columns
+from common.names import NameIndex
+
+_log = logging.getLogger("gzsl")
 
 
 class Classes:
@@ -34,6 +40,11 @@ class Classes:
     ) -> None:
         self.names = tuple(map(str, names))
         check_limit("classes", len(self.names))
+        attributes = in_name_order(attributes, self.names)
+        if attribute_names is not None and set(attribute_names) == set(headers(attributes) or ()):
+            attributes = in_column_order(
+                attributes, attribute_names, len(attribute_names), "attribute"
+            )
         with np.errstate(over="ignore"):
             self.attributes = np.array(as_matrix(attributes, "attributes"), np.float32, order="C")
         count, width = self.attributes.shape
@@ -44,7 +55,7 @@ class Classes:
         if count < 2:
             raise InputError(f"At least two classes are needed. Received {count}.")
         if attribute_names is None:
-            attribute_names = column_names(attributes) or [str(n) for n in range(width)]
+            attribute_names = headers(attributes) or [str(n) for n in range(width)]
         self.attribute_names = tuple(attribute_names)
         if len(self.attribute_names) != width:
             raise InputError(f"There are {len(attribute_names)} names for {width} attributes.")
@@ -64,19 +75,18 @@ class Classes:
         attributes: Any,
         parents: Mapping[str, str | Sequence[str]] | None = None,
     ) -> Classes:
-        """These classes, then new ones. A data frame's columns are matched by header."""
+        """These classes, then new ones. A data frame or a Series is matched by its labels."""
         names = [names] if isinstance(names, str) else [str(name) for name in names]
         if taken := [name for name in names if self.index.find(name) is not None]:
             raise InputError(f"The model already has {listing(taken)}.")
-        added = np.asarray(as_matrix(attributes, "attributes"))
+        width = len(self.attribute_names)
+        attributes = in_column_order(attributes, self.attribute_names, width, "attribute")
+        added = np.asarray(as_matrix(in_name_order(attributes, names), "attributes"))
         if added.shape[1] != self.attributes.shape[1]:
             raise InputError(
                 f"The new classes have {added.shape[1]} attributes, "
                 f"and the model's have {self.attributes.shape[1]}."
             )
-        headers = column_names(attributes)
-        if headers and self.attribute_names != tuple(map(str, range(added.shape[1]))):
-            added = added[:, match_columns(headers, self.attribute_names, "attribute")]
         return Classes(
             [*self.names, *names],
             np.vstack([self.attributes, added]),
@@ -101,21 +111,27 @@ class Classes:
         ]
 
     def encode(self, labels: Any) -> np.ndarray:
-        """Labels as positions `[rows]`. Text is matched by name; integers are positions."""
-        labels = np.asarray(labels)
-        labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels
-        if labels.ndim != 1:
-            raise InputError(f"labels must have the shape [rows]. Received {labels.shape}.")
-        if labels.dtype.kind not in "iuf":
-            distinct, inverse = np.unique(labels.astype(str), return_inverse=True)
-            return np.array([self.index[str(name)] for name in distinct], np.int32)[inverse]
-        wrong = labels[~np.isin(labels, np.arange(len(self)))]
-        if len(wrong):
-            raise InputError(
-                f"labels must be class names, or integers from 0 to {len(self) - 1}. "
-                f"Received {wrong[0]}."
+        """Labels as positions `[rows]`, by the rule of `common.labels`."""
+        return label_rule.encode(labels, self.names, self.index)
+
+    def lookalikes(self, seen: np.ndarray) -> list[tuple[str, ...]]:
+        """Groups of classes whose attributes differ in nothing that varies among the `seen`."""
+        varying = self.attributes[:, np.ptp(self.attributes[seen], axis=0) > 0] + 0.0  # no -0.0
+        groups: dict[bytes, list[str]] = defaultdict(list)
+        for name, description in zip(self.names, varying, strict=True):
+            groups[description.tobytes()].append(name)
+        return [tuple(group) for group in groups.values() if len(group) > 1]
+
+    def warn_of_lookalikes(self, seen: np.ndarray, among: Collection[str] | None = None) -> None:
+        """Names the groups of `lookalikes`, or only those with a class that is `among`."""
+        groups = [g for g in self.lookalikes(seen) if among is None or set(g) & set(among)]
+        if groups:
+            _log.warning(
+                "Attributes cannot tell these classes apart, as they differ in none that varies "
+                "among the seen classes: %s%s.",
+                "; ".join(map(listing, groups[:10])),
+                f"; and {len(groups) - 10} more groups" if len(groups) > 10 else "",
             )
-        return labels.astype(np.int32)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -26,7 +26,7 @@ def export_saved_model(model: Scorer, folder: Path) -> None:
     module.serve = tf.function(serve, input_signature=[features], autograph=False)
     signatures = {"serving_default": module.serve.get_concrete_function()}
     if model.source.backbone:
-        backbone = Backbone(model.source.backbone, model.source.preprocessing)
+        backbone = Backbone(model.source)
         _ = backbone.network  # It must be built outside the traced function.
         module.photo = tf.function(
             lambda pixels: serve(backbone.embed(backbone.prepare(pixels)[None])),

@@ -76,7 +76,10 @@ class LabelGraph:
 
 
 def _with_one_spelling(edges: list[Edge], class_names: Sequence[str]) -> list[Edge]:
-    """Spells classes as the attribute table does, and inner nodes as they first appear."""
+    """Spells classes as the attribute table does, and inner nodes as they first appear.
+
+    An edge from a node to its namesake, as from a family to its one genus, is dropped.
+    """
     classes = NameIndex(class_names, "class")
     inner: dict[str, str] = {}
     pairs = set(edges)
@@ -84,11 +87,12 @@ def _with_one_spelling(edges: list[Edge], class_names: Sequence[str]) -> list[Ed
     def spell(name: str) -> str:
         found = classes.find(name)
         if found is None:
-            return inner.setdefault(plain(name), name)
+            return inner.setdefault(plain(name).rstrip("."), name)
         # The genus "Gorilla" above the class "gorilla" is a node of its own.
         return name if (name, class_names[found]) in pairs else class_names[found]
 
-    return [(spell(parent), spell(child)) for parent, child in edges]
+    spelled = ((spell(parent), spell(child)) for parent, child in edges)
+    return [(parent, child) for parent, child in spelled if parent != child]
 
 
 def _drop_stray_leaves(graph: nx.DiGraph, class_names: Sequence[str]) -> None:

@@ -10,15 +10,18 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from common.arrays import column_names
+from common.alignment import headers, in_column_order
 from common.batches import shuffled_batches
 from common.calibration import Calibration, HeldOut
 from common.classes import Classes
-from common.data.dataset import Rows, Source
-from common.data.folds import balanced_sample, validation_folds
+from common.data.dataset import Rows
+from common.data.folds import balanced_sample, last_of_each_class, validation_folds
+from common.data.source import Source
+from common.data.tables.roles import without_ids
 from common.errors import InputError, listing
 from common.limits import check_limit
 from common.metrics import Verdicts
+from common.precision import float32_layers
 from common.recipes import ZeroShotSettings
 from common.scoring import Scorer
 from common.training import StopWhenNotFinite, Terms
@@ -56,6 +59,7 @@ class ZeroShotModel(Scorer):
         }
         super().__init__(classes, source, seed, **inherited)
         self.settings = self.SETTINGS.from_recipe(recipe).replace(**settings)
+        self.is_twin = False
         self.epochs_done = keras.Variable(0, dtype="int64", trainable=False, name="epochs_done")
 
     def choose_settings(self, rows: Rows) -> None:
@@ -79,16 +83,24 @@ class ZeroShotModel(Scorer):
         """Takes from training rows all that needs no gradient. The first `fit` does this itself."""
         if self.built:
             raise InputError("The model is already adapted. For other data, make a new model.")
-        if not self.source.feature_names:
-            self.source = dataclasses.replace(self.source, feature_names=column_names(x))
-        rows = self.as_rows(x, y)
+        rows = self.as_rows(self._name_features(x), y)
         seen = np.unique(rows.labels)
         check_limit("seen classes", len(seen))
         if len(seen) < 2:
             raise InputError(f"Training needs rows of two classes or more. Received {len(seen)}.")
+        if not self.is_twin:
+            self.classes.warn_of_lookalikes(seen)
         self.choose_settings(rows)
         self._build(rows.features.shape[1], seen)
         self.adapt_layers(rows)
+
+    def _name_features(self, x: Any) -> Any:
+        """Takes the features' names from a data frame, or else puts it in their order."""
+        if names := self.source.feature_names:
+            return in_column_order(x, names, len(names), "feature")
+        x = without_ids(x)
+        self.source = dataclasses.replace(self.source, feature_names=headers(x))
+        return x
 
     def _build(self, width: int, seen: Sequence[int] | np.ndarray) -> None:
         self.width = width
@@ -97,7 +109,8 @@ class ZeroShotModel(Scorer):
 
     def build(self, input_shape: Any) -> None:
         self.require_fitted()
-        self.create_layers(np.random.default_rng(self.seed))
+        with float32_layers():
+            self.create_layers(np.random.default_rng(self.seed))
         self.describe_classes()
         self.terms = Terms(self.term_names())
 
@@ -130,7 +143,7 @@ class ZeroShotModel(Scorer):
         self, train: Rows, held_out: Rows, callbacks: Sequence[Any], training: dict[str, Any]
     ) -> HeldOut:
         twin, offset = self.twin(held_out), self.settings.offset
-        twin.calibration = Calibration()
+        twin.calibration, twin.is_twin = Calibration(), True
         if self.compiled:
             twin.compile(type(self.optimizer).from_config(self.optimizer.get_config()))
         interval = max(1, (training.get("epochs") or self.settings.epochs) // 5)
@@ -172,14 +185,14 @@ class ZeroShotModel(Scorer):
         """As Keras's `fit`. `epochs`, `batch_size` and the optimiser default to the settings."""
         if any(kwargs.pop(name, None) is not None for name in ("sample_weight", "class_weight")):
             raise InputError("These models take no sample_weight or class_weight.")
-        if not self.built and not self.source.feature_names:
-            self.source = dataclasses.replace(self.source, feature_names=column_names(x))
+        if not self.built:
+            x = self._name_features(x)
         rows = self.as_rows(x, y, kwargs.get("steps_per_epoch"))
         streamed = isinstance(x, tf.data.Dataset)
         if validation_split:
             if streamed or not 0 < validation_split < 1:
                 raise InputError("validation_split must lie between 0 and 1, and needs arrays.")
-            kept, last = np.split(np.arange(len(rows)), [int(len(rows) * (1 - validation_split))])
+            kept, last = last_of_each_class(rows.labels, validation_split)
             kwargs.setdefault("validation_data", (rows.features[last], rows.labels[last]))
             rows = rows.take(kept)
         epochs = self.settings.epochs if epochs is None else epochs
@@ -234,7 +247,10 @@ class ZeroShotModel(Scorer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         others = dict(config)
-        classes, source = Classes.from_config(others.pop("classes")), Source(**others.pop("source"))
+        classes, source = (
+            Classes.from_config(others.pop("classes")),
+            Source.from_config(others.pop("source")),
+        )
         return cls(classes, source=source, **others)
 
     def get_build_config(self) -> dict[str, Any] | None:

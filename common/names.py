@@ -3,14 +3,17 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, KeysView
 
 from common.errors import InputError, listing, suggestion
 
 
 def plain(name: str) -> str:
-    """The name without letter case, and with `_`, `+` and runs of spaces as one space."""
+    """The name without letter case, with `_`, `+` and runs of spaces as one space, 1.0 as 1."""
     folded = unicodedata.normalize("NFKC", name).casefold()
+    folded = re.sub(r"^'(?=\s*[-+=@])", "", folded)  # as gzsl escapes a formula in its own CSV
+    if whole := re.fullmatch(r"(-?\d+)[.,]0+", folded):
+        return whole[1]
     return re.sub(r"[\s_+]+", " ", folded).strip() or folded
 
 
@@ -26,6 +29,10 @@ class NameIndex:
                 raise InputError(f"The {kind} {name!r} appears twice.")
             self._exact[name] = position
             self._alike[plain(name)].append(name)
+
+    @property
+    def plain_forms(self) -> KeysView[str]:
+        return self._alike.keys()
 
     def find(self, name: str) -> int | None:
         if name in self._exact:
@@ -44,7 +51,7 @@ class NameIndex:
 
 def match_columns(given: Iterable[str], wanted: Iterable[str], kind: str) -> list[int]:
     """The position among the `given` headers of each `wanted` one."""
-    index = NameIndex(given, f"{kind} column")
+    index = NameIndex(given, kind if kind == "class" else f"{kind} column")
     positions = [index[name] for name in wanted]
     if len(set(positions)) < len(positions):
         raise InputError(f"One column matches two {kind}s. Spell the headers as in training.")

@@ -11,16 +11,17 @@ import pandas as pd
 import tensorflow as tf
 from scipy import special
 
-from common.arrays import Features, as_features, as_matrix, check_finite, chunks, column_names
+from common.alignment import in_column_order, in_row_order
+from common.arrays import Features, as_features, as_matrix, check_finite, chunks
 from common.batches import gathered
 from common.calibration import Calibration
 from common.classes import Classes
-from common.data.dataset import Rows, Source
+from common.data.dataset import Rows
+from common.data.source import Source
 from common.errors import InputError
 from common.explanation import attribute_support
 from common.limits import check_memory
 from common.metrics import Verdicts, calibration_error
-from common.names import match_columns
 from common.training import ObjectiveModel
 
 _SCORES_AT_ONCE = 2**23
@@ -103,9 +104,7 @@ class Scorer(ObjectiveModel):
     def as_inputs(self, values: Any) -> Features:
         """`values` as rows of this model's features. A data frame is matched by header."""
         self.require_fitted()
-        headers, wanted = column_names(values), self.source.feature_names
-        if headers and wanted and len(headers) >= len(wanted):
-            values = values.iloc[:, match_columns(headers, wanted, "feature")]
+        values = in_column_order(values, self.source.feature_names, self.width, "feature")
         features = as_matrix(values, "features")
         if features.shape[1] != self.width:
             raise InputError(
@@ -120,7 +119,8 @@ class Scorer(ObjectiveModel):
             x, y = gathered(x, steps)
         elif y is None:
             raise InputError("Give features and labels, or a tf.data.Dataset of both.")
-        return Rows(as_features(self.as_inputs(x) if self.width else x), self.classes.encode(y))
+        labels = self.classes.encode(in_row_order(y, x, "labels"))
+        return Rows(as_features(self.as_inputs(x) if self.width else x), labels)
 
     def score_batches(
         self, x: Any, batch_size: int | None = None, table: tuple[tf.Tensor, ...] | None = None
@@ -264,6 +264,9 @@ class Scorer(ObjectiveModel):
         self.settle()
         self.classes = self.classes.extended(names, attributes, parents)
         self.seen = np.pad(self.seen, (0, len(self.classes) - len(self.seen)))
+        self.classes.warn_of_lookalikes(
+            self.seen, among=[names] if isinstance(names, str) else names
+        )
         self.describe_classes()
         self.train_function = self.predict_function = None
 

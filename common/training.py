@@ -49,7 +49,7 @@ class ObjectiveModel(keras.Model):
         check_format(format_version, "This model")
         if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
             raise InputError(f"seed must be a whole number from 0 to 2**31 - 1. Received {seed!r}.")
-        super().__init__(**kwargs)
+        super().__init__(dtype="float32", **kwargs)
         self.seed = int(seed)
 
     def loss_terms(self, inputs: Any, labels: tf.Tensor, key: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -2,6 +2,7 @@
 
 import csv
 import importlib
+import io
 import logging
 import os
 import sys
@@ -19,8 +20,11 @@ def run(main: Callable[[], None]) -> None:
     if {"--help", "-h", "--helpshort", "--helpfull"} & set(sys.argv[1:]):
         print(sys.modules["__main__"].__doc__, flags.FLAGS.get_help(include_special_flags=True))
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may be in any alphabet.
+        sys.stdout.reconfigure(encoding="utf-8")
     logging.getLogger("gzsl").handlers = [logging.StreamHandler()]
     logging.getLogger("gzsl").propagate = False
+    logging.getLogger("gzsl").setLevel("INFO")
     try:
         if stray := flags.FLAGS(sys.argv)[1:]:
             raise InputError(f"{stray[0]!r} is not a flag. Write flags as --name=value.")

@@ -13,7 +13,7 @@ import numpy as np
 
 from common.data import catalogue
 from common.data.dataset import Rows
-from common.data.folder import find_table
+from common.data.folder import has_class_table
 from common.data.load import load_dataset
 from common.data.small_images import Part, read_small_images
 from common.data.xlsa17 import SPLITS
@@ -69,11 +69,9 @@ class Plan(NamedTuple):
 
 def load_problem(data: str, features: str, backbone: str, image_size: int, seed: int) -> Problem:
     place = catalogue.locate(data, features)
-    if isinstance(place, Path) and not (
-        (place / SPLITS).exists() or find_table(place, "attributes")
-    ):
+    if isinstance(place, Path) and not ((place / SPLITS).exists() or has_class_table(place)):
         parts = read_small_images(place, image_size, seed)
-        return Problem(parts["train"], parts["val"], parts["test"], place.resolve().name)
+        return Problem(parts["train"], parts.get("val"), parts["test"], place.resolve().name)
     dataset = load_dataset(data, features, "none", backbone)
     novel = dataset.test.take(np.flatnonzero(~dataset.seen[dataset.test.labels]))
     if not len(novel):
@@ -93,6 +91,13 @@ def run(
 ) -> tuple[Path, dict[str, Any]]:
     """Trains, resumes or only reads the run. Returns its folder and its results."""
     test = problem.test
+    count, ways = len(np.unique(test.labels)), max(ways for ways, _ in plan.tasks)
+    if ways > count:
+        raise InputError(
+            f"{ways} ways need {ways} test classes, and the test share of {problem.description} "
+            f"has {count}. Lower --ways, or set more classes aside for testing: for images, in "
+            "the folders train/ and test/."
+        )
     samplers = [
         EpisodeSampler(test.labels, *task, seed=plan.seed, names=test.names) for task in plan.tasks
     ]

@@ -10,7 +10,7 @@ import json
 from absl import flags
 
 from common.data import catalogue
-from common.errors import InputError
+from common.errors import InputError, about
 from experiments import cli, runs
 
 flags.DEFINE_string("run", None, "The run folder.")
@@ -33,12 +33,13 @@ def main() -> None:
     from common.data.load import load_dataset
 
     model = runs.load_model(folder / runs.MODEL)
-    data = load_dataset(
-        where, features, "none", model.source.backbone or catalogue.DEFAULT_BACKBONE
-    )
+    backbone = model.source if model.source.backbone else catalogue.DEFAULT_BACKBONE
+    data = load_dataset(where, features, "none", backbone)
+    with about(where):
+        model.source.require_same(data.source)
     if not len(data.test):
         raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
-    if features != origin.get("features", features):
+    if features != origin.get("features", features) and data.source.feature_file:
         cli.say(f"Note: the run was trained on {origin['features']} features, not {features}.")
     rows = data.test.features
     if data.source.feature_names:

@@ -26,19 +26,24 @@ def main() -> None:
     import numpy as np
 
     from common.data.backbone import Backbone
+    from common.data.log import ReadLog
     from common.data.npy import write_source
-    from common.data.photos import find_photos
+    from common.data.photos import sorted_photos
 
-    paths, backbone = find_photos(images), Backbone(FLAGS.backbone)
+    log = ReadLog()
+    paths, names, parts = sorted_photos(images, log)
+    log.announce()
+    backbone = Backbone(FLAGS.backbone)
     features = np.concatenate(list(backbone.features(paths)))
-    names = [path.relative_to(images) for path in paths]
-    rows = [(name.parts[0] if name.parent.parts else "", name.as_posix()) for name in names]
+    columns = {"class": names, "id": [path.relative_to(images).as_posix() for path in paths]}
+    if any(parts):
+        columns["split"] = parts
     with atomic(out) as draft:
         draft.mkdir()
         np.save(draft / "features.npy", features)
         write_source(draft / "features.npy", backbone.source)
         with (draft / "samples.csv").open("w", encoding="utf-8", newline="") as file:
-            cli.write_csv([("class", "id"), *rows], file)
+            cli.write_csv([columns, *zip(*columns.values(), strict=True)], file)
     print(f"{len(paths):,} photos, {features.shape[1]} features each: {FLAGS.out}")
 
 

@@ -7,15 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from common.data import photos, tables
-from common.data.dataset import Source
-from common.data.folder import SAMPLE_KEYS, feature_columns
-from common.data.npy import npy_blocks
+from common.data import photos
+from common.data.log import ReadLog
+from common.data.npy import npy_blocks, read_source
+from common.data.samples import unlabelled_blocks
+from common.data.source import Source
+from common.data.tables.formats import SUFFIXES
 from common.errors import InputError, about
-from common.names import match_columns, plain
 
 
-def open_input(path: Path, source: Source) -> tuple[Iterator[np.ndarray], list[str] | None]:
+def open_input(
+    path: Path, source: Source, log: ReadLog
+) -> tuple[Iterator[np.ndarray], list[str] | None]:
     """The blocks of features and, for photos, the name of each."""
     if path.is_dir() or photos.is_photo(path):
         if source.backbone is None:
@@ -26,28 +29,17 @@ def open_input(path: Path, source: Source) -> tuple[Iterator[np.ndarray], list[s
             )
         from common.data.backbone import Backbone
 
-        paths, root = (photos.find_photos(path), path) if path.is_dir() else ([path], path.parent)
-        blocks = Backbone(source.backbone, source.preprocessing).features(paths)
+        paths, root = (
+            (photos.find_photos(path, log), path) if path.is_dir() else ([path], path.parent)
+        )
+        blocks = Backbone(source).features(paths)
         return blocks, [photo.relative_to(root).as_posix() for photo in paths]
+    if path.suffix.lower() in (".npy", ".npz"):
+        with about(path):
+            source.require_same(read_source(path, log))
     if path.suffix.lower() == ".npy":
+        log.read(path, "an array")
         return npy_blocks(path), None
-    if path.suffix.lower() in (*tables.SUFFIXES, ".txt"):
-        return _table_blocks(path, source), None
-    raise InputError(
-        f"{path} is not a .npy file, a table ({', '.join(tables.SUFFIXES)}) or a photo."
-    )
-
-
-def _table_blocks(path: Path, source: Source) -> Iterator[np.ndarray]:
-    wanted = source.feature_names or ()
-    table = tables.Table(path, keys={*SAMPLE_KEYS, *map(plain, wanted)})
-    columns = feature_columns(table)
-    headers = [table.header[column] for column in columns]
-    if table.header_is_data(columns) and sorted(headers) != sorted(wanted):
-        table.read_header_as_data()
-    elif wanted:
-        names = table.names(columns)
-        counts = f"{path} ({len(names)} feature columns, for a model of {len(wanted)})"
-        with about(path if len(names) == len(wanted) else counts):
-            columns = [columns[n] for n in match_columns(names, wanted, "feature")]
-    return (chunk.numbers() for chunk in table.chunks(columns))
+    if path.suffix.lower() in SUFFIXES:
+        return unlabelled_blocks(path, source, log), None
+    raise InputError(f"{path} is not a .npy file, a table ({', '.join(SUFFIXES)}) or a photo.")

@@ -24,15 +24,16 @@ def main() -> None:
     added = FLAGS.add_classes and cli.existing(FLAGS.add_classes, "add_classes")
     runs.check_zero_shot_run(folder)
     cli.start_tensorflow()
-    from common.data.folder import read_attributes
+    from common.data.class_table import read_class_table
+    from common.data.log import ReadLog
     from experiments.inputs import open_input
 
-    model = runs.load_model(folder / runs.MODEL)
+    model, log = runs.load_model(folder / runs.MODEL), ReadLog()
     if added:
-        attributes, parents = read_attributes(added)
+        table = read_class_table(added, log, known=model.classes.attribute_names)
         with about(added):
-            model.add_classes(list(attributes.index), attributes, parents)
-    blocks, names = open_input(path, model.source)
+            model.add_classes(list(table.attributes.index), table.attributes, table.parents)
+    blocks, names = open_input(path, model.source, log)
     written = False
     for ranks in model.rank_batches(blocks, FLAGS.top_k, FLAGS.among):
         if names:
@@ -42,6 +43,7 @@ def main() -> None:
             cli.write_csv([ranks.columns], sys.stdout)
         cli.write_csv(zip(*(ranks[column].tolist() for column in ranks), strict=True), sys.stdout)
         written = True
+    log.announce()
     if not written:
         raise InputError(f"{path} has no rows.")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import optuna
 from filelock import FileLock
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
 from common.data.dataset import Dataset, Rows
 from common.errors import DivergedError, InputError, decoding
@@ -70,7 +70,8 @@ def open_study(name: str, storage: str) -> optuna.Study:
         if "://" not in storage:
             journal = Path(storage).expanduser()
             cli.check_replaceable(journal, '{"op_code":')
-            backend = JournalStorage(JournalFileBackend(str(journal)))
+            lock = JournalFileOpenLock(str(journal))  # The default one needs symbolic links.
+            backend = JournalStorage(JournalFileBackend(str(journal), lock))
         return optuna.create_study(
             storage=backend, study_name=name, direction="maximize", load_if_exists=True
         )

@@ -5,6 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from common.data.dataset import Rows
+from common.precision import float32_layers
 from common.recipes import ZeroShotSettings
 from common.whitening import Whitening, first_guess
 
@@ -40,6 +41,7 @@ def jittered(images: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
     return keras.ops.image.affine_transform(images, transform, fill_mode="nearest")
 
 
+@float32_layers()
 def feature_embedding(rows: Rows) -> keras.Model:
     """A whitening fitted to `rows`, then a trainable linear map that starts as the identity."""
     width = rows.features.shape[1]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from common.alignment import in_row_order
 from common.batches import prefetched
 from common.errors import InputError
 
@@ -30,6 +31,7 @@ class EpisodeSampler:
         seed: int = 0,
         names: Sequence[str] | None = None,
     ) -> None:
+        labels = np.ravel(labels)
         classes, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         if ways < 2 or shots < 1 or queries < 1:
             raise InputError(
@@ -39,9 +41,9 @@ class EpisodeSampler:
         if ways > len(classes):
             raise InputError(f"{ways} ways need {ways} classes, and there are {len(classes)}.")
         if sizes.min() <= shots:
-            smallest = classes[sizes.argmin()]
+            smallest = classes.tolist()[sizes.argmin()]
             raise InputError(
-                f"The class {names[smallest] if names else smallest.item()!r} has {sizes.min()} "
+                f"The class {names[smallest] if names else smallest!r} has {sizes.min()} "
                 f"examples, and {shots} shots with a query need {shots + 1}."
             )
         self.ways, self.shots, self.seed = ways, shots, seed
@@ -87,4 +89,17 @@ def episodes(
     """Endless episodes for `FewShotProtoLTN.fit`, drawn from labelled examples of any shape."""
     if len(examples) != len(labels):
         raise InputError(f"There are {len(examples)} examples and {len(labels)} labels.")
-    return EpisodeSampler(labels, ways, shots, queries, seed).dataset(examples)
+    labels = in_row_order(labels, examples, "labels")
+    return EpisodeSampler(labels, ways, shots, queries, seed).dataset(as_examples(examples))
+
+
+def as_examples(values: Any) -> np.ndarray:
+    try:
+        examples = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Examples must be arrays of numbers, all of one shape ({error})."
+        ) from None
+    if not np.isfinite(examples).all():
+        raise InputError("Examples must be finite.")
+    return examples

@@ -11,11 +11,12 @@ import ltn
 import numpy as np
 import tensorflow as tf
 
+from common.alignment import headers, in_column_order, in_row_order
 from common.errors import InputError
 from common.recipes import FewShotSettings
 from common.training import ObjectiveModel, StopWhenNotFinite, Terms
 from proto_ltn import knowledge
-from proto_ltn.episodes import EpisodeSampler
+from proto_ltn.episodes import EpisodeSampler, as_examples
 from proto_ltn.world import World
 
 Episode = tuple[tf.Tensor, tf.Tensor]  # support [ways, shots, ...] and queries [n, ...]
@@ -123,15 +124,25 @@ class FewShotProtoLTN(ObjectiveModel):
             np.asarray(examples[n : n + 512], np.float32) for n in range(0, len(examples), 512)
         )
         return np.concatenate(
-            [self.embedding(block, training=False) for block in blocks], dtype="f4"
+            [tf.cast(self.embedding(block, training=False), tf.float32) for block in blocks]
         )
 
     def classify(self, support: Any, support_labels: Any, queries: Any) -> np.ndarray:
         """The label of each query, from a support set with any number of examples for each."""
         if len(support) != len(support_labels):
             raise InputError(f"There are {len(support)} examples and {len(support_labels)} labels.")
+        support_labels = np.ravel(in_row_order(support_labels, support, "support_labels"))
         names, numbers = np.unique(support_labels, return_inverse=True)
-        support, queries = (self.embed(np.asarray(examples)) for examples in (support, queries))
+        if columns := headers(support):
+            queries = in_column_order(queries, columns, len(columns), "feature")
+        support, queries = as_examples(support), as_examples(queries)
+        queries = queries[None] if queries.shape == support.shape[1:] else queries
+        if support.ndim < 2 or queries.shape[1:] != support.shape[1:] or not queries.size:
+            raise InputError(
+                "support and queries must be examples of one shape. "
+                f"Received {support.shape} and {queries.shape}."
+            )
+        support, queries = self.embed(support), self.embed(queries)
         return names[
             np.argmax(self._scores(self._world(support, numbers, len(names), queries, None)), 1)
         ]

@@ -60,10 +60,18 @@ class KernelGrounding(keras.layers.Layer):
         self.settings, self.seen = settings, seen
         self.embedding = Whitening(settings.power, settings.scaling, width)
         self.embedding.build((None, width))
-        linear = functools.partial(keras.layers.Dense, use_bias=False, kernel_initializer="zeros")
+        # A GPU rounds float32 products to 10 bits, and a wide kernel's values differ by less.
+        linear = functools.partial(
+            keras.layers.Dense, use_bias=False, kernel_initializer="zeros", dtype="float64"
+        )
         # The fixed layer takes a class's kernel values to features whose products are the kernel.
         self.prototypes = keras.Sequential(
-            [keras.Input((len(seen),)), linear(len(seen), trainable=False), linear(width)]
+            [
+                keras.Input((len(seen),)),
+                linear(len(seen), trainable=False),
+                linear(width),
+                keras.layers.Identity(),
+            ]
         )
 
     def describe(self, classes: Classes, labels: np.ndarray, attributes: np.ndarray) -> np.ndarray:
@@ -89,4 +97,5 @@ class KernelGrounding(keras.layers.Layer):
     def penalty(self, batch_size: tf.Tensor) -> tf.Tensor:
         s = self.settings
         share = batch_size / len(self.seen) * s.alpha / s.p_forall
-        return share * s.ridge * tf.reduce_sum(tf.square(self.prototypes.layers[-1].kernel))
+        squares = tf.reduce_sum(tf.square(self.prototypes.layers[-2].kernel))
+        return share * s.ridge * tf.cast(squares, tf.float32)

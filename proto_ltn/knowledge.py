@@ -11,6 +11,7 @@ import tensorflow as tf
 from ltn.core import Formula
 
 from common.errors import InputError
+from common.precision import float32_layers
 from common.recipes.proto_ltn import LogicSettings
 from proto_ltn.axioms import affirmative, negative
 from proto_ltn.predicates import Distance, IsOfClass, Relation
@@ -33,7 +34,7 @@ class KnowledgeBase(keras.layers.Layer):
     """The paper's axioms and the user's. Each of the user's adds weight x (1 - truth) to Eq. 21."""
 
     def __init__(self, settings: LogicSettings, axioms: Axioms, seed: int) -> None:
-        super().__init__(name="knowledge")
+        super().__init__(name="knowledge", dtype="float32")
         items = axioms.items() if isinstance(axioms, Mapping) else axioms
         pairs: list[Any] = [item if isinstance(item, Sequence) else (item, 1.0) for item in items]
         self.settings, self.seed = settings, seed
@@ -47,6 +48,7 @@ class KnowledgeBase(keras.layers.Layer):
                 raise InputError(f"The name {name_of(axiom)!r} is taken. Give each axiom its own.")
             self.names.append(name_of(axiom))
 
+    @float32_layers()
     def build(self, input_shape: tuple[int | None, int]) -> None:
         if self.settings.predicate == "relation":
             self.similarity = Relation(input_shape[-1], self.seed)

@@ -120,7 +120,7 @@ class ProtoLTN(ZeroShotModel):
         `x` grounds both `queries` and `unlabelled`, and `y` grounds `labels`.
         """
         features = as_features(self.as_inputs(np.zeros((0, self.width or 1)) if x is None else x))
-        labels = None if y is None else Rows(features, self.classes.encode(y)).labels
+        labels = None if y is None else self.as_rows(x, y).labels
         rows = tf.constant(np.asarray(features, np.float32))
 
         def world() -> ZeroShotWorld:

@@ -2,6 +2,7 @@ import contextlib
 import functools
 import http.server
 import io
+import logging
 import os
 import runpy
 import sys
@@ -29,6 +30,15 @@ def real_data():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GZSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def caplog(caplog, monkeypatch):
+    """Hears gzsl's log, even after a command has sent it to stderr."""
+    monkeypatch.setattr(logging.getLogger("gzsl"), "propagate", True)
+    monkeypatch.setattr(logging.getLogger("gzsl"), "handlers", [])
+    caplog.set_level("INFO", "gzsl")
+    return caplog
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """Small generated problems. They show that code runs, and say nothing of accuracy."""
 
+import contextlib
 import functools
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,3 +116,13 @@ def with_generated_features(real_data, name, folder, release="2.0"):
     features = np.random.default_rng(0).random((8, len(labels)), np.float32)
     io.savemat(folder / "res101.mat", {"features": features, "labels": labels})
     return folder
+
+
+@contextlib.contextmanager
+def global_policy(name):
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
+        assert keras.config.dtype_policy().name == name
+    finally:
+        keras.config.set_dtype_policy("float32")

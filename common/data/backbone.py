@@ -1,10 +1,10 @@
 """Photos to features, through a pretrained keras-hub backbone and a cache."""
 
 import contextlib
+import dataclasses
 import functools
 import hashlib
 import json
-import sqlite3
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,28 +14,33 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from common.data.dataset import Source
+from common.data import presets
+from common.data.feature_cache import FeatureCache
 from common.data.photos import decode
+from common.data.source import Source
 from common.errors import InputError, decoding
-from common.files import cache_folder
+from common.precision import float32_layers
 
-# The central square, as a share of the shorter side; its new size; ImageNet's statistics.
-PREPROCESSING = {
-    "crop": 0.875,
-    "size": 224,
-    "mean": [0.485, 0.456, 0.406],
-    "deviation": [0.229, 0.224, 0.225],
-}
 _BATCH = 16
 
 
 class Backbone:
-    """A frozen network. A photo's features are its class token, or its pooled feature map."""
+    """A frozen network, with its own preprocessing and pooling.
 
-    def __init__(self, preset: str, preprocessing: dict[str, Any] | None = None) -> None:
-        self.preset = str(Path(preset).resolve()) if Path(preset).is_dir() else preset
-        self.preprocessing: dict[str, Any] = preprocessing or PREPROCESSING
-        self.source = Source(backbone=self.preset, preprocessing=self.preprocessing)
+    Args:
+        preset: A keras-hub preset, or a run's `Source`, whose features it must then repeat.
+    """
+
+    def __init__(self, preset: str | Path | Source) -> None:
+        if not isinstance(preset, Source):
+            local = Path(preset).expanduser()
+            preset = Source(backbone=str(local.resolve() if local.is_dir() else preset))
+        self.name = str(preset.backbone)
+        self._folder = presets.preset_folder(self.name)
+        self.steps = preset.preprocessing or presets.own_preprocessing(self._folder, self.name)
+        weights = presets.weights_digest(self._folder)
+        self.source = dataclasses.replace(preset, preprocessing=self.steps, weights=weights)
+        preset.require_same(self.source)
         self._embed = tf.function(self.embed, autograph=False, reduce_retracing=True)
 
     @functools.cached_property
@@ -43,28 +48,38 @@ class Backbone:
         try:
             import keras_hub
         except ImportError as error:
-            raise InputError(
-                f"Photos need the images extra ({error}). "
-                'In the gzsl folder, run: pip install ".[images]"'
-            ) from None
-        size = self.preprocessing["size"]
-        with decoding(f"The backbone {self.preset}", "a keras-hub preset"):
-            return keras_hub.models.Backbone.from_preset(self.preset, image_shape=(size, size, 3))
+            raise presets.missing_extra(error) from None
+        shape = (self.steps["size"], self.steps["size"], 3)
+        with decoding(f"The backbone {self.name}", "a keras-hub preset"), float32_layers():
+            return keras_hub.models.Backbone.from_preset(
+                str(self._folder), image_shape=shape, dtype="float32"
+            )
 
     def prepare(self, pixels: tf.Tensor) -> tf.Tensor:
         """RGB bytes `[height, width, 3]` to the network's input `[size, size, 3]`."""
-        shape, how = tf.shape(pixels)[:2], self.preprocessing
-        side = tf.cast(tf.round(tf.cast(tf.reduce_min(shape), tf.float32) * how["crop"]), tf.int32)
-        top, left = tf.unstack((shape - side) // 2)
-        square = pixels[top : top + side, left : left + side]
-        resized = tf.image.resize(square, [how["size"]] * 2, antialias=True)
-        return (resized / 255 - how["mean"]) / how["deviation"]
+        shape, steps = tf.shape(pixels)[:2], self.steps
+        sides = shape if steps["stretch"] else tf.fill([2], tf.reduce_min(shape))
+        sides = tf.cast(tf.round(tf.cast(sides, tf.float32) * steps["crop"]), tf.int32)
+        (top, left), (height, width) = tf.unstack((shape - sides) // 2), tf.unstack(sides)
+        centre = pixels[top : top + height, left : left + width]
+        resized = tf.image.resize(
+            centre, [steps["size"]] * 2, steps["interpolation"], antialias=True
+        )
+        values = tf.clip_by_value(tf.cast(resized, tf.float32) / 255, 0, 1)
+        return (values - steps["mean"]) / steps["deviation"]
 
     def embed(self, images: tf.Tensor) -> tf.Tensor:
         """Prepared images `[photos, size, size, 3]` to features `[photos, width]`."""
         inputs = self.network.input
         output = self.network(dict.fromkeys(inputs, images) if isinstance(inputs, dict) else images)
-        return output[:, 0] if output.shape.rank == 3 else tf.reduce_mean(output, axis=[1, 2])
+        rank = output.shape.rank if tf.is_tensor(output) else None
+        if rank == 4:
+            return tf.reduce_mean(output, axis=[1, 2])
+        if rank == 3 and self.steps["pooling"] == "class_token":
+            return output[:, 0]
+        if rank == 3 and self.steps["pooling"] == "mean":
+            return tf.reduce_mean(output, axis=1)
+        raise InputError(f"gzsl does not know how {self.name} pools its output to one vector.")
 
     def features(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:
         """Blocks of features in the order of `paths`. Only photos new to the cache are computed.
@@ -72,42 +87,42 @@ class Backbone:
         Raises:
             InputError: After the last block, naming every photo that could not be read.
         """
-        cache_folder().mkdir(parents=True, exist_ok=True)
         unreadable: list[str] = []
         with (
-            contextlib.closing(
-                sqlite3.connect(cache_folder() / "features.db", timeout=60)
-            ) as cache,
+            contextlib.closing(FeatureCache()) as cache,
             ThreadPoolExecutor() as pool,
             tqdm(total=len(paths), desc="Photos", unit="photo", leave=False) as progress,
         ):
-            cache.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, row BLOB)")
             for start in range(0, len(paths), _BATCH):
                 batch = paths[start : start + _BATCH]
                 keys = list(pool.map(self._key, batch))
-                marks = ",".join("?" * len(keys))
-                rows = dict(cache.execute(f"SELECT * FROM features WHERE key IN ({marks})", keys))
-                new = {
+                rows = cache.get(keys)
+                jobs = {
                     key: pool.submit(self._load, path)
                     for key, path in zip(keys, batch, strict=True)
                     if key not in rows
                 }
-                unreadable += [str(new.pop(k).exception()) for k in [*new] if new[k].exception()]
-                if new:
-                    _ = self.network  # It must be built outside the compiled function.
-                    computed = self._embed(tf.stack([job.result() for job in new.values()]))
-                    fresh = dict(zip(new, map(bytes, computed.numpy()), strict=True))
-                    with cache:
-                        cache.executemany("REPLACE INTO features VALUES (?, ?)", fresh.items())
+                unreadable += [str(job.exception()) for job in jobs.values() if job.exception()]
+                images = {key: job.result() for key, job in jobs.items() if not job.exception()}
+                if images:
+                    fresh = dict(zip(images, self._compute(list(images.values())), strict=True))
+                    cache.put(fresh)
                     rows |= fresh
                 progress.update(len(batch))
                 if not unreadable:
-                    yield np.stack([np.frombuffer(rows[key], np.float32) for key in keys])
+                    yield np.stack([rows[key] for key in keys])
         if unreadable:
             raise InputError("\n".join([*unreadable, "Repair or remove these, and run again."]))
 
+    def _compute(self, images: list[tf.Tensor]) -> np.ndarray:
+        _ = self.network  # It must be built outside the compiled function.
+        features = self._embed(tf.stack(images)).numpy()
+        if not np.isfinite(features).all():
+            raise InputError(f"The backbone {self.name} gives features that are not finite.")
+        return features
+
     def _key(self, path: Path) -> bytes:
-        recipe = json.dumps([self.preset, self.preprocessing], sort_keys=True).encode()
+        recipe = json.dumps([self.source.weights, self.steps], sort_keys=True).encode()
         with path.open("rb") as file:
             return hashlib.file_digest(file, lambda: hashlib.sha256(recipe)).digest()
 

@@ -5,22 +5,33 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from common.arrays import Features, as_features, chunks, column_names, take
+from common.alignment import headers, in_row_order
+from common.arrays import Features, as_features, chunks, take
 from common.classes import Classes
+from common.data.source import Source
+from common.data.tables.roles import without_ids
 from common.errors import InputError
 from common.graph import Edge
+from common.labels import Positions
 from common.names import plain
+
+# What people call the parts of a split. Validation rows train too, as gzsl draws its own folds.
+PARTS = {
+    **dict.fromkeys(["train", "training", "trainval"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing", "test seen", "test unseen"], "test"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    """Examples: features `[rows, width]`, and labels `[rows]` that count from 0."""
+    """Examples: features `[rows, width]`, and labels `[rows]` that are positions."""
 
     features: Features
     labels: np.ndarray
@@ -30,6 +41,7 @@ class Rows:
             raise InputError(
                 f"There are {len(self.features)} rows of features and {len(self.labels)} labels."
             )
+        object.__setattr__(self, "labels", Positions(self.labels))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -45,28 +57,13 @@ class Rows:
 
 
 @dataclasses.dataclass(frozen=True)
-class Source:
-    """Where features come from, so that a model can check what it is given later.
-
-    Attributes:
-        feature_names: The headers of the feature columns, if they had any.
-        backbone: The keras-hub preset that turned photos into the features, if gzsl did so.
-        preprocessing: How those photos were prepared for it.
-    """
-
-    feature_names: Sequence[str] | None = None
-    backbone: str | None = None
-    preprocessing: dict[str, Any] | None = None
-
-
-@dataclasses.dataclass(frozen=True)
 class Dataset:
     """Classes, training rows, and test rows (possibly none) that only evaluation receives."""
 
     classes: Classes
     train: Rows
     test: Rows
-    source: Source = Source()
+    source: Source = dataclasses.field(default_factory=Source)
     description: str = "arrays"
     origin: dict[str, str] | None = None  # the arguments with which `load_dataset` finds it again
 
@@ -95,17 +92,17 @@ class Dataset:
 
         Args:
             features: `[rows, width]`.
-            labels: `[rows]` of class names, or of row numbers in `attributes`.
+            labels: `[rows]` of class names, or of positions in `attributes`.
             attributes: `[classes, attributes]`. A data frame gives the class names in its
                 `class` column, or else in its index.
             class_names: The names, where `attributes` is a plain array.
             graph: (parent, child) pairs, or a data frame with those two columns.
             test: `[rows]` of booleans, true for rows kept for testing.
         """
-        if isinstance(attributes, pd.DataFrame) and class_names is None:
+        if isinstance(attributes, pd.DataFrame):
             named = [column for column in attributes if plain(str(column)) == "class"]
-            attributes = attributes.set_index(named[0]) if named else attributes
-            class_names = attributes.index
+            attributes = without_ids(attributes.set_index(named[0]) if named else attributes)
+            class_names = attributes.index if class_names is None else class_names
         if isinstance(graph, pd.DataFrame):
             frame = graph.rename(columns=lambda column: plain(str(column)))
             if not {"parent", "child"} <= set(frame):
@@ -114,11 +111,10 @@ class Dataset:
         names = list(range(len(attributes)) if class_names is None else class_names)
         edges = None if graph is None else [(str(parent), str(child)) for parent, child in graph]
         classes = Classes(names, attributes, graph=edges)
-        labels = np.asarray(labels)
-        if labels.dtype.kind in "iuf" and all(isinstance(n, int | np.integer) for n in names):
-            labels = np.char.mod("%.15g", labels)  # The classes are named by these numbers.
+        features, labels = without_ids(features), in_row_order(labels, features, "labels")
         rows = Rows(as_features(features), classes.encode(labels))
-        return cls(classes, *split(rows, test), Source(column_names(features)))
+        parts = split(rows, in_row_order(test, features, "test"))
+        return cls(classes, *parts, Source(headers(features)))
 
 
 def split(rows: Rows, test: Any) -> tuple[Rows, Rows]:

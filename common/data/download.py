@@ -15,13 +15,15 @@ from common.limits import check_limit
 
 XLSA17_URL = "https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip"
 _FILES = (SPLITS, "res101.mat")
+_RETRIES = 3
 
 
 def fetch(url: str, target: Path, sha256: str | None = None) -> Path:
     """Downloads `url` with a progress bar, unless it is there. A failure leaves no `target`."""
     pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(progressbar=True, timeout=30)
-    return Path(pooch.retrieve(url, sha256, target.name, target.parent, downloader=downloader))
+    name = target.name
+    store = pooch.Pooch(target.parent, "", {name: sha256}, {name: url}, retry_if_failed=_RETRIES)
+    return Path(store.fetch(name, downloader=pooch.HTTPDownloader(progressbar=True, timeout=30)))
 
 
 def benchmark_folder(name: str) -> Path:

@@ -1,155 +1,147 @@
-"""A user's own folder: an attribute table, examples as a table, an array or photos, a graph."""
+"""A user's own folder: which file is the class table, the examples and the graph."""
 
+from __future__ import annotations
+
+import re
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from common.arrays import as_features
 from common.classes import Classes
-from common.data.dataset import Dataset, Rows, Source, split
-from common.data.npy import read_npy, read_source
-from common.data.numbers import is_number
-from common.data.tables import SUFFIXES, Chunk, Table
+from common.data import class_table
+from common.data.dataset import PARTS, Dataset, Rows, split
+from common.data.log import ReadLog
+from common.data.samples import Samples, SampleTable
+from common.data.source import Source
+from common.data.tables.formats import SUFFIXES, TEXTS
 from common.errors import InputError, about, listing
-from common.graph import Edge
-from common.limits import check_limit, check_memory
-from common.names import plain
+from common.files import is_hidden
+from common.names import match_columns, plain
 
-SAMPLE_KEYS = ("class", "split", "id")
-
-
-def read_folder(folder: Path, backbone: str) -> Dataset:
-    attributes = find_table(folder, "attributes")
-    if attributes is None:
-        raise InputError(f"{folder} has no attributes.csv (or .tsv, .xlsx), nor att_splits.mat.")
-    table, parents = read_attributes(attributes)
-    with about(attributes):
-        edges = [(parent, child) for child, above in parents.items() for parent in above]
-        classes = Classes(table.index, table, graph=edges or None)
-
-    samples, images = find_table(folder, "samples"), _find(folder, "images")
-    if samples:
-        train, test, source = _read_samples(samples, _find(folder, "features.npy"), classes)
-    elif images:
-        train, test, source = _read_photos(images, classes, backbone)
-    else:
-        raise InputError(f"{folder} has no samples.csv (or .tsv, .xlsx), and no images folder.")
-    made_by = f", {source.backbone} features" if source.backbone else ""
-    return Dataset(classes, train, test, source, folder.resolve().name + made_by)
+_USUAL_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
-def find_table(folder: Path, stem: str) -> Path | None:
-    return _find(folder, *(stem + suffix for suffix in SUFFIXES))
+class Folder:
+    """Finds files by name, and remembers which were used."""
+
+    def __init__(self, path: Path, log: ReadLog) -> None:
+        self.path, self.log = path, log
+        self.unused = sorted(entry for entry in path.iterdir() if not is_hidden(entry))
+
+    def matching(self, pattern: str, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
+        """The unused files whose stem, in plain form, matches `pattern`."""
+        return [
+            path
+            for path in self.unused
+            if path.suffix.lower() in suffixes and re.fullmatch(pattern, plain(path.stem))
+        ]
+
+    def take(self, *patterns: str, suffixes: tuple[str, ...] = SUFFIXES) -> Path | None:
+        """The one file for the first pattern that matches any."""
+        for pattern in patterns:
+            found = self.matching(pattern, suffixes)
+            found = [path for path in found if path.suffix.lower() in _USUAL_SUFFIXES] or found
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.path} has {listing(p.name for p in found)}. Keep only one."
+                )
+            if found:
+                self.unused.remove(found[0])
+                return found[0]
+        return None
+
+    def take_graph(self) -> Path | None:
+        return self.take("graph", r".*parent.child")
+
+    def pass_over_the_rest(self) -> None:
+        for path in sorted(self.unused, key=lambda path: path.suffix == ".txt"):
+            self.log.pass_over(f"{path.name}/" if path.is_dir() else path.name, "not used")
 
 
-def _find(folder: Path, *names: str) -> Path | None:
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
-    if len(found) > 1:
-        raise InputError(f"{folder} has {listing(path.name for path in found)}. Keep only one.")
-    return found[0] if found else None
+def has_class_table(path: Path) -> bool:
+    return bool(Folder(path, ReadLog()).matching(r"classes|.*(attribute|predicate).*"))
 
 
-def read_attributes(path: Path) -> tuple[pd.DataFrame, dict[str, list[str]]]:
-    """The attributes, indexed by class name, and the parents in an optional `parents` column."""
-    table = Table(path, keys=["class"])
-    names, parents = _name_column(table), table.find("parents", "parent")
-    numeric = [column for column in table.columns if column not in (names, parents)]
-    check_limit("attributes", len(numeric))
-    if not numeric or not table.sample:
-        raise InputError(f"{path} needs a header, then a row for each class: a name and numbers.")
-    if table.header_is_data(numeric) and table.header[names] and table.find("class") is None:
-        raise InputError(f"{path} has no header. Add a row: 'class', then the attributes' names.")
-    headers = table.names(numeric)
-    parts, above = [], {}
-    for chunk in table.chunks(numeric):
-        parts.append(pd.DataFrame(chunk.numbers(), chunk.text(names), headers))
-        check_limit("classes", sum(map(len, parts)))
-        if parents is not None:
-            for name, cell in zip(chunk.text(names), chunk.text(parents, False), strict=True):
-                above[name] = [parent.strip() for parent in cell.split("|") if parent.strip()]
-    attributes = pd.concat(parts)
-    if len(attributes) > 2 and plain(attributes.index[-1]) in ("total", "totals", "sum"):
-        raise InputError(f"{path} ends in a {attributes.index[-1]!r} row. Remove it.")
-    return attributes, above
+def read_folder(folder: Folder, backbone: str | Source) -> Dataset:
+    """The graph is that of the class table's parents. `load_dataset` adds a graph file's."""
+    tables, array, images = _find_examples(folder)
+    labels = {label for table in tables.values() for label in table.first_labels}
+    if images:
+        from common.data.photos import class_photos
 
+        photos = class_photos(images, folder.log)
+        labels = set(photos.names)
+    table, path = _read_classes(folder, labels)
+    with about(path):
+        edges = [(parent, child) for child, above in table.parents.items() for parent in above]
+        classes = Classes(table.attributes.index, table.attributes, graph=edges or None)
 
-def _name_column(table: Table) -> int:
-    if (named := table.find("class")) is not None:
-        return named
-    first = table.columns[0]
-    if table.indices and all(is_number(row[first]) for row in table.sample):
-        return table.indices[-1]  # pandas saved the names as the index
-    return first
+    if images:
+        from common.data.backbone import Backbone
 
-
-def read_graph(path: Path) -> list[Edge]:
-    """The (parent, child) pairs. A row with no parent only mentions a root, and adds none."""
-    table = Table(path, keys=["parent", "child"])
-    parents, children = table.require("parent"), table.require("child")
-    edges: list[Edge] = []
-    for chunk in table.chunks(numeric=[]):
-        pairs = zip(chunk.text(parents, required=False), chunk.text(children), strict=True)
-        edges += [(parent, child) for parent, child in pairs if parent]
-        check_limit("graph edges", len(edges))
-    return edges
-
-
-def feature_columns(table: Table) -> list[int]:
-    reserved = [table.find(key) for key in SAMPLE_KEYS]
-    return [column for column in table.columns if column not in reserved]
-
-
-def _read_samples(path: Path, array: Path | None, classes: Classes) -> tuple[Rows, Rows, Source]:
-    table = Table(path, keys=["class"])
-    names, parts, numeric = table.require("class"), table.find("split"), feature_columns(table)
-    check_limit("features per row", len(numeric))
-    check_memory(f"Reading {path}", 2 * path.stat().st_size)
-    if not table.sample:
-        raise InputError(f"{path} has no rows beneath its header.")
-    if array and numeric:
-        raise InputError(
-            f"{path} has the feature columns {listing(table.names(numeric))}, "
-            f"and there is {array.name} too. Keep the features in one place."
+        with about(images):
+            positions = classes.encode(photos.names)
+        extractor = Backbone(backbone)
+        features = np.concatenate(list(extractor.features(photos.paths)))
+        samples = Samples(
+            Rows(features, positions), np.array(photos.parts) == "test", extractor.source
         )
-    if not array and not numeric:
-        raise InputError(f"{path} has no feature columns, and there is no features.npy.")
-    source = read_source(array) if array else Source(table.names(numeric))
-    blocks, labels, test = [], [], []
-    for chunk in table.chunks(numeric):
-        blocks.append(chunk.numbers())
-        labels.append(_labels(chunk, names, classes))
-        test.append(np.zeros(len(chunk.cells), bool) if parts is None else _is_test(chunk, parts))
-        check_limit("rows", sum(map(len, labels)))
-    features = read_npy(array) if array else as_features(np.concatenate(blocks))
-    with about(f"{path} and {array.name}" if array else path):
-        return *split(Rows(features, np.concatenate(labels)), np.concatenate(test)), source
+    else:
+        samples = _joined({part: t.read(classes, table.ids, array) for part, t in tables.items()})
+    with about(folder.path):
+        train, test = split(samples.rows, samples.is_test)
+    made_by = f", {samples.source.backbone} features" if samples.source.backbone else ""
+    return Dataset(classes, train, test, samples.source, folder.path.resolve().name + made_by)
 
 
-def _labels(chunk: Chunk, column: int, classes: Classes) -> np.ndarray:
-    names, positions = chunk.text(column), {}
-    for row, name in names.drop_duplicates().items():
-        try:
-            positions[name] = classes.index[name]
-        except InputError as error:
-            raise chunk.error(row, column, f"{error} Add it to the attribute table.") from None
-    return names.map(positions).to_numpy(np.int32)
+def _find_examples(folder: Folder) -> tuple[dict[str, SampleTable], Path | None, Path | None]:
+    """The tables by part and the array of their features, or else the folder of photos."""
+    if samples := folder.take("samples"):
+        array = folder.take("features", suffixes=(".npy", ".npz"))
+        if array:
+            folder.take("features", suffixes=(".json",))
+        return {"samples": SampleTable(samples, folder.log)}, array, None
+    if images := folder.take("images", suffixes=("",)):
+        return {}, None, images
+    paths = {word: folder.take(word) for word in PARTS} | {"samples": folder.take("features")}
+    tables = {word: SampleTable(path, folder.log) for word, path in paths.items() if path}
+    if not tables:
+        raise InputError(
+            f"{folder.path} has no samples.csv (or such a table), and no images folder."
+        )
+    return tables, None, None
 
 
-def _is_test(chunk: Chunk, column: int) -> np.ndarray:
-    parts = chunk.text(column).str.lower()
-    for row, part in parts[~parts.isin(["train", "test"])][:1].items():
-        raise chunk.error(row, column, f"The split must be 'train' or 'test', not {part!r}.")
-    return (parts == "test").to_numpy(bool)
+def _joined(parts: dict[str, Samples]) -> Samples:
+    """One set of samples from the tables `train`, `val` and `test`, matched by header."""
+    first, *others = parts.values()
+    if not others:
+        return first
+    headers, blocks, is_test = first.source.feature_names or (), [], []
+    for word, part in parts.items():
+        with about(f"The {word} table"):
+            columns = match_columns(part.source.feature_names or (), headers, "feature")
+        blocks.append(np.asarray(part.rows.features)[:, columns])
+        is_test.append(part.is_test | (PARTS.get(word) == "test"))
+    labels = np.concatenate([part.rows.labels for part in parts.values()])
+    return Samples(Rows(np.concatenate(blocks), labels), np.concatenate(is_test), Source(headers))
 
 
-def _read_photos(images: Path, classes: Classes, backbone: str) -> tuple[Rows, Rows, Source]:
-    from common.data.backbone import Backbone
-    from common.data.photos import class_photos
-
-    names, paths = class_photos(images)
-    with about(images):
-        labels = classes.encode(names)
-    extractor = Backbone(backbone)
-    features = np.concatenate(list(extractor.features(paths)))
-    return *split(Rows(features, labels), None), extractor.source
+def _read_classes(folder: Folder, labels: set[str]) -> tuple[class_table.ClassTable, Path]:
+    has_table = folder.matching("attributes", tuple(set(SUFFIXES) - {".txt"}))
+    if folder.matching("classes", TEXTS) and not has_table:
+        candidates = folder.matching(r"(?!.*(parent.child|graph)).*", TEXTS)
+        matrices = list(filter(class_table.is_bare_matrix, candidates))
+        if matrices:
+            folder.unused = [path for path in folder.unused if path not in matrices]
+            classes = folder.take("classes", suffixes=TEXTS) or folder.path
+            names = folder.take("attributes", "predicates", "attribute names", suffixes=TEXTS)
+            table, path = class_table.read_lists_and_matrix(classes, names, matrices, folder.log)
+            folder.unused += [other for other in matrices if other != path]
+            return table, path
+    found = folder.take("attributes", "classes", r".*attribute.*")
+    if found is None:
+        raise InputError(
+            f"{folder.path} has no attributes.csv (or such a table), nor att_splits.mat."
+        )
+    return class_table.read_class_table(found, folder.log, labels), found

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from common.errors import InputError
+
 PARTS = 5
 
 
@@ -39,6 +41,15 @@ def validation_folds(labels: np.ndarray, count: int = PARTS, seed: int = 0) -> l
     return folds[:count]
 
 
+def last_of_each_class(labels: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Row numbers to train on, and the last `share` of each class's, never all, to validate on."""
+    sizes = np.bincount(labels)[labels]
+    last = _ranks_in_class(labels) >= np.maximum(np.round(sizes * (1 - share)), 1)
+    if not last.any():
+        raise InputError(f"validation_split={share} leaves no row of these classes to validate on.")
+    return np.flatnonzero(~last), np.flatnonzero(last)
+
+
 def balanced_sample(labels: np.ndarray, size: int, seed: int = 0, least: int = 1) -> np.ndarray:
     """About `size` row numbers at most, spread evenly, with `least` or more for each class."""
     ranks = _ranks_in_class(labels, np.random.default_rng(seed))
@@ -46,9 +57,9 @@ def balanced_sample(labels: np.ndarray, size: int, seed: int = 0, least: int = 1
     return np.flatnonzero(ranks < max(per_class, least))
 
 
-def _ranks_in_class(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Numbers the rows of each class from 0, in a random order."""
-    order = np.lexsort((random.random(len(labels)), labels))
+def _ranks_in_class(labels: np.ndarray, random: np.random.Generator | None = None) -> np.ndarray:
+    """Numbers the rows of each class from 0: as they come, or in a `random` order."""
+    order = np.lexsort((random.random(len(labels)), labels) if random else (labels,))
     ranks = np.empty(len(labels), int)
     ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
     return ranks

@@ -64,7 +64,7 @@ def cub_edges(pairs: Path, taxa: Path, class_names: Sequence[str]) -> list[Edge]
 
 def sun_edges(workbook: Path, class_names: Sequence[str]) -> list[Edge]:
     """The 16 groups on the second level of the SUN908 sheet."""
-    sheet = pd.read_excel(workbook, sheet_name="SUN908", header=1, index_col=0).iloc[:, 3:]
+    sheet = pd.read_excel(workbook, "SUN908", header=1, index_col=0, engine="calamine").iloc[:, 3:]
     scenes = {"_".join(path.strip("'").split("/")[2:]): row for path, row in sheet.iterrows()}
     return sorted(
         (group, name)

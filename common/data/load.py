@@ -3,9 +3,13 @@
 import dataclasses
 from pathlib import Path
 
+from common.classes import Classes
 from common.data import catalogue
 from common.data.dataset import Dataset
-from common.data.folder import find_table, read_folder, read_graph
+from common.data.folder import Folder, read_folder
+from common.data.graph_table import read_graph
+from common.data.log import ReadLog
+from common.data.source import Source
 from common.data.xlsa17 import SPLITS, read_xlsa17
 from common.errors import about
 from common.graph import LabelGraph
@@ -15,7 +19,7 @@ def load_dataset(
     data: str | Path = catalogue.EMBEDDED,
     features: str = "res101",
     graph: str | Path = "auto",
-    backbone: str = catalogue.DEFAULT_BACKBONE,
+    backbone: str | Source = catalogue.DEFAULT_BACKBONE,
 ) -> Dataset:
     """Loads a data set by name, or from a folder.
 
@@ -23,41 +27,60 @@ def load_dataset(
         data: `digit_pairs`, a benchmark (`AWA2`, `CUB`, `APY`, `SUN`, `AWA1`), or a folder.
         features: The stem of the feature file in a benchmark's folder.
         graph: `auto` for the data set's own graph if it has one, `none`, `flat`, or a file.
-        backbone: The keras-hub preset that turns a folder's photos into features.
+        backbone: The keras-hub preset that turns a folder's photos into features, or a
+            model's `source`, to make them as that model's were made.
     """
-    place = catalogue.locate(data, features, graph)
+    place, log = catalogue.locate(data, features, graph), ReadLog()
+    folder = None
     if place == catalogue.EMBEDDED:
         from common.data.digit_pairs import digit_pairs
 
-        dataset, folder = digit_pairs(), None
-    elif isinstance(place, Path):
-        is_benchmark = (place / SPLITS).exists()
-        dataset = read_xlsa17(place, features) if is_benchmark else read_folder(place, backbone)
-        folder = place
+        dataset = digit_pairs()
     else:
-        from common.data.download import benchmark_folder
-
-        folder = benchmark_folder(place)
-        catalogue.locate(folder, features)
-        dataset = read_xlsa17(folder, features)
+        folder = Folder(place if isinstance(place, Path) else _downloaded(place, features), log)
+        if (folder.path / SPLITS).exists():
+            dataset = read_xlsa17(folder.path, features, log)
+            folder.unused = [p for p in folder.unused if p.name not in (SPLITS, f"{features}.mat")]
+        else:
+            dataset = read_folder(folder, backbone)
 
     classes = dataset.classes
-    if graph == "auto" and folder:
-        graph = find_table(folder, "graph") or graph
     if graph == "none":
         classes = classes.with_graph(None)
     elif graph == "flat":
         classes = classes.with_graph(LabelGraph.flat(classes.names))
     elif graph != "auto":
-        edges = read_graph(Path(graph).expanduser())
-        with about(graph):
-            classes = classes.with_graph(edges)
+        if classes.graph:
+            log.pass_over("the data's own parents", f"replaced by {Path(graph).name}")
+        classes = _with_edges(classes.with_graph(None), Path(graph).expanduser(), log)
+        if folder:
+            folder.unused = [p for p in folder.unused if p.resolve() != Path(graph).resolve()]
+    elif folder and (path := folder.take_graph()):
+        classes = _with_edges(classes, path, log)
     elif place in catalogue.BENCHMARKS:
         from common.data.hierarchies import published_edges
 
         classes = classes.with_graph(published_edges(str(place), classes.names))
+    if folder:
+        folder.pass_over_the_rest()
+    log.announce()
     origin = {
         "data": str(place.resolve() if isinstance(place, Path) else place),
         "features": features,
     }
     return dataclasses.replace(dataset, classes=classes, origin=origin)
+
+
+def _downloaded(name: str, features: str) -> Path:
+    from common.data.download import benchmark_folder
+
+    folder = benchmark_folder(name)
+    catalogue.locate(folder, features)
+    return folder
+
+
+def _with_edges(classes: Classes, path: Path, log: ReadLog) -> Classes:
+    """Adds a file's edges to those that the classes have."""
+    edges = read_graph(path, log, classes.names)
+    with about(path):
+        return classes.with_graph([*edges, *(classes.graph.edges if classes.graph else [])])

@@ -1,4 +1,4 @@
-"""Features in a .npy file, which is never unpickled."""
+"""Features in a .npy or .npz file, which is never unpickled."""
 
 import dataclasses
 import hashlib
@@ -10,15 +10,29 @@ from typing import Any
 import numpy as np
 
 from common.arrays import CHUNK_VALUES, Features, as_features, as_matrix, check_finite
-from common.data.dataset import Source
-from common.errors import InputError, about, decoding
+from common.data.log import ReadLog
+from common.data.source import Source
+from common.errors import InputError, about, decoding, listing
 from common.files import write_text
+from common.limits import check_memory
 
 _LOADED_BYTES = 2**28
 
 
-def read_npy(path: Path) -> Features:
-    """`[rows, width]`, all finite. A large file is memory-mapped, not loaded."""
+def read_npz(path: Path) -> dict[str, np.ndarray]:
+    with decoding(path, "an .npz archive of numbers and text"), np.load(path) as archive:
+        check_memory(f"Reading {path}", sum(member.file_size for member in archive.zip.infolist()))
+        return dict(archive)
+
+
+def read_array(path: Path) -> Features:
+    """`[rows, width]`, all finite. A large .npy file is memory-mapped, not loaded."""
+    if path.suffix.lower() == ".npz":
+        matrices = {key: array for key, array in read_npz(path).items() if array.ndim == 2}
+        with about(path):
+            if len(matrices) != 1:
+                raise InputError(f"It must hold one matrix, and has {listing(matrices) or 'none'}.")
+            return as_features(next(iter(matrices.values())))
     mapped = _mapped(path)
     with about(path):
         return as_features(np.array(mapped) if mapped.nbytes < _LOADED_BYTES else mapped)
@@ -41,14 +55,20 @@ def write_source(path: Path, source: Source) -> None:
     write_text(path.with_suffix(".json"), json.dumps(record, indent=2))
 
 
-def read_source(path: Path) -> Source:
+def read_source(path: Path, log: ReadLog) -> Source:
     """What `write_source` recorded, as long as the array is still the same one."""
     note = path.with_suffix(".json")
     if not note.exists():
         return Source()
     with decoding(note, "a record of where the features came from"):
         record = json.loads(note.read_bytes())
-        return Source(**record["source"]) if record.get("sha256") == _digest(path) else Source()
+        if not isinstance(record, dict) or not {"sha256", "source"} <= set(record):
+            log.pass_over(note.name, "not a record of gzsl's")
+        elif record["sha256"] != _digest(path):
+            log.pass_over(note.name, f"written for another {path.name}")
+        else:
+            return Source.from_config(record["source"])
+    return Source()
 
 
 def _digest(path: Path) -> str:

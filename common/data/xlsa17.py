@@ -8,7 +8,9 @@ import numpy as np
 from common.arrays import as_features, check_finite
 from common.classes import Classes
 from common.data.dataset import Dataset, Rows
+from common.data.log import ReadLog
 from common.data.matfile import MatFile
+from common.data.source import Source
 from common.errors import about, listing
 
 SPLITS = "att_splits.mat"
@@ -24,10 +26,13 @@ COUNTS = {
 }
 
 
-def read_xlsa17(folder: Path, features: str = "res101") -> Dataset:
+def read_xlsa17(folder: Path, features: str = "res101", log: ReadLog | None = None) -> Dataset:
     """Training is `trainval_loc`; test is `test_seen_loc`, then `test_unseen_loc`."""
     splits = MatFile(folder / SPLITS, ["allclasses_names", "att", "train_loc", *_PARTS])
-    names = splits.texts("allclasses_names")
+    if "allclasses_names" in splits:
+        names = splits.texts("allclasses_names")
+    else:  # The classes are known by their labels, and `att` has a column for each.
+        names = [str(label + 1) for label in range(splits.numbers("att").shape[-1])]
     attributes = splits.matrix("att", len(names), "classes")
     with about(splits.path):
         check_finite(attributes, "'att'")
@@ -41,13 +46,22 @@ def read_xlsa17(folder: Path, features: str = "res101") -> Dataset:
     with about(examples.path):
         rows = Rows(as_features(matrix, "'features'"), labels)
 
-    parts = {key: splits.indices(key, len(rows)) for key in _PARTS}
+    parts = {
+        key: splits.indices(key, len(rows))
+        if key in splits or key != "test_seen_loc"
+        else np.zeros(0, np.int32)
+        for key in _PARTS
+    }
     _check_parts(splits, parts, labels, classes)
     train, test_seen, test_unseen = parts.values()
+    if log:
+        log.read(splits.path, f"{len(classes):,} classes, {attributes.shape[1]:,} attributes")
+        log.read(examples.path, f"{len(rows):,} rows, {matrix.shape[1]:,} features")
     return Dataset(
         classes,
         rows.take(train),
         rows.take(np.r_[test_seen, test_unseen]),
+        Source(feature_file=features),
         description=f"{folder.resolve().name}, {features} features, "
         f"split release {_release(splits, test_seen)}",
     )

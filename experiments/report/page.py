@@ -37,6 +37,7 @@ def render(
     informative = graph is not None and len(graph.nodes) > graph.class_count + 1
     content: dict[str, Any] = {
         "figures": FIGURES,
+        "lookalikes": data.classes.lookalikes(model.seen)[:_LISTED_CLASSES],
         "in_order": lambda figures: [figures[name] for name in FIGURES],
         "published": paper_figures(results["model"], benchmark_name(data), informative),
     }

@@ -21,8 +21,7 @@ def test_an_inner_node_has_the_mean_of_the_classes_beneath_it():
     assert values == {"cat": 2, "dog": 6, "orphan": 9, "all": 4, "feline": 2, "pet": 4}
 
 
-def test_a_stray_leaf_is_named_with_the_nearest_class(caplog, monkeypatch):
-    monkeypatch.setattr("common.graph._log.propagate", True)
+def test_a_stray_leaf_is_named_with_the_nearest_class(caplog):
     graph = LabelGraph([("pet", "cat"), ("stripy", "zebrra")], ["cat", "zebra"])
     assert "'zebrra' matches no class. The nearest name is 'zebra'" in caplog.text
     assert graph.nodes == ("cat", "zebra", "pet")
@@ -51,3 +50,8 @@ def test_the_closure_is_that_of_networkx(pairs):
     for name, row in zip(graph.nodes, graph.ancestor_lists, strict=True):
         expected = nx.ancestors(reference, name) if name in reference else set()
         assert {graph.nodes[number] for number in row if number >= 0} == expected
+
+
+def test_an_edge_from_a_node_to_its_namesake_is_dropped():
+    graph = LabelGraph([("Pica", "pica"), ("Pica", "magpie"), ("crow", "crow")], ["magpie", "crow"])
+    assert graph.edges == [("Pica", "magpie")]

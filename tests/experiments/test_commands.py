@@ -12,6 +12,8 @@ from PIL import Image
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
 
 from common import Classes, Dataset
+from common.data.npy import write_source
+from common.data.source import Source
 from common.metrics import Verdicts
 from experiments.__main__ import COMMANDS
 from tests import support
@@ -91,7 +93,7 @@ def test_a_table_predicts_as_the_array_does(gzsl, run, tmp_path, monkeypatch, fo
         european = {"sep": ";", "decimal": ","} if form == "european" else {}
         frame.to_csv(path, index=False, header=form != "headerless", **european)
     if form == "streamed":
-        monkeypatch.setattr("common.data.tables._CHUNK_CELLS", 160)
+        monkeypatch.setattr("common.data.tables.table._CHUNK_CELLS", 160)
     expected = predicted(gzsl, run, run.parent / "test.npy", "--top_k=2")
     pd.testing.assert_frame_equal(predicted(gzsl, run, path, "--top_k=2"), expected, atol=1e-4)
 
@@ -243,3 +245,54 @@ def test_the_report_opens_in_a_browser_with_names_as_text(gzsl, tmp_path):
     assert "&lt;script&gt;" in page
     assert "<script" not in page
     assert page.count('src="data:image/svg') == page.count("src=") == 2
+
+
+def test_features_of_another_backbone_or_file_are_refused(gzsl, tmp_path):
+    def extracted(name, backbone):
+        folder = support.write_folder(tmp_path / name)
+        samples = pd.read_csv(folder / "samples.csv")
+        np.save(folder / "features.npy", samples.filter(like="x").to_numpy("f4"))
+        samples[["class", "split"]].to_csv(folder / "samples.csv", index=False)
+        write_source(folder / "features.npy", Source(backbone=backbone))
+        return folder
+
+    ours, theirs, run = extracted("a", "hf://one"), extracted("b", "hf://two"), tmp_path / "run"
+    gzsl("train", f"--data={ours}", f"--out={run}")
+    assert len(predicted(gzsl, run, ours / "features.npy", "--top_k=1")) == 144
+    for flags in (["predict", f"--input={theirs}/features.npy"], ["evaluate", f"--data={theirs}"]):
+        with pytest.raises(SystemExit, match="from hf://one, and these are from hf://two"):
+            gzsl(*flags, f"--run={run}")
+
+    benchmark = support.write_xlsa17(tmp_path / "benchmark")
+    shutil.copy(benchmark / "res101.mat", benchmark / "other.mat")
+    gzsl("train", f"--data={benchmark}", f"--out={benchmark}-run")
+    for flag in ("--features=other", f"--data={ours}"):
+        with pytest.raises(SystemExit, match=r"from res101\.mat, and these"):
+            gzsl("evaluate", f"--run={benchmark}-run", flag)
+
+
+def test_classes_that_look_alike_are_named_before_training_and_in_the_report(
+    gzsl, tmp_path, capsys
+):
+    attributes = np.c_[DATA.classes.attributes, np.arange(16) == 15]
+    attributes[13], attributes[15, :5] = attributes[12], attributes[14, :5]
+    classes = Classes(DATA.classes.names, attributes, graph=DATA.classes.graph)
+    folder = support.write_folder(tmp_path / "data", Dataset(classes, DATA.train, DATA.test))
+    gzsl("train", f"--data={folder}", f"--out={tmp_path}/run")
+    assert "'class 12', 'class 13'; 'class 14', 'class 15'" in capsys.readouterr().err
+    assert "<li>class 14, class 15</li>" in (tmp_path / "run/report.html").read_text()
+
+
+def test_tune_needs_no_symbolic_links(gzsl, run, tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "symlink")
+    assert "Validation H" in gzsl(
+        "tune", f"--data={run.parent}/data", f"--out={tmp_path}", "--trials=1"
+    )
+
+
+def test_few_shot_says_when_the_test_share_is_too_small(gzsl, tmp_path):
+    for number in range(20):
+        (tmp_path / f"data/{number // 2}").mkdir(parents=True, exist_ok=True)
+        Image.new("L", (16, 16), number).save(tmp_path / f"data/{number // 2}/{number}.png")
+    with pytest.raises(SystemExit, match=r"test share of data has 2\. Lower --ways"):
+        gzsl("few_shot", f"--data={tmp_path}/data", f"--out={tmp_path}/run")

@@ -1,6 +1,7 @@
 import keras
 import ltn
 import numpy as np
+import pandas as pd
 import pytest
 
 from common import InputError
@@ -58,3 +59,17 @@ def test_training_helps_on_new_classes_and_the_model_saves(tmp_path, settings):
     assert min(accuracy(model), history.history["val_accuracy"][-1]) > 0.85
     model.save(tmp_path / "model.keras")
     assert accuracy(keras.saving.load_model(tmp_path / "model.keras")) == accuracy(model)
+
+
+def test_data_frames_series_and_single_vectors():
+    frame, labels = pd.DataFrame(EXAMPLES).add_prefix("x"), pd.Series(LABELS).astype(str)
+    (support, _), _ = next(episodes(frame, labels[::-1], 4, 2, 3).as_numpy_iterator())
+    assert (support[:, 0, 0] == support[:, 1, 0]).all()
+    model = FewShotProtoLTN(keras.layers.Identity())
+    assert model.classify(frame, labels[::-1], frame.iloc[0, ::-1]) == model.classify(
+        EXAMPLES, labels.to_numpy(), EXAMPLES[0]
+    )
+    with pytest.raises(InputError, match=r"one shape\. Received \(160, 8\) and \(3,\)"):
+        model.classify(EXAMPLES, LABELS, EXAMPLES[0, :3])
+    with pytest.raises(InputError, match="'19' has 1 examples"):
+        episodes(frame[:153], labels[:153], 4, 2)

@@ -5,7 +5,8 @@ import pytest
 from common import Dataset, InputError, load_dataset
 from common.arrays import Selection
 from common.data.folds import balanced_sample, validation_folds
-from common.data.npy import read_npy
+from common.data.npy import npy_blocks, read_array
+from common.limits import check_memory
 from tests import support
 
 
@@ -56,7 +57,7 @@ def test_data_frames_with_numbered_classes_are_joined_on_those_numbers():
         ([[0, np.nan]], [0], "Row 0, column 1"),
         ([[0], [1]], [0], "2 rows of features and 1 labels"),
         ([["a"]], [0], "real numbers"),
-        ([[0]], [-1], "no class '-1'"),
+        ([[0]], [-1], "Received -1"),
         (np.zeros((1, 20_000)), [0], "limit is 16,384"),
     ],
 )
@@ -89,4 +90,30 @@ def test_arrays_saved_one_after_another_are_refused_not_cut_short(tmp_path):
         np.save(file, np.ones((2, 3)))
         np.save(file, np.ones((2, 3)))
     with pytest.raises(InputError, match="holds several"):
-        read_npy(tmp_path / "a.npy")
+        read_array(tmp_path / "a.npy")
+
+
+def test_half_precision_gives_no_warning(tmp_path, recwarn):
+    np.save(tmp_path / "a.npy", np.full((2, 3), 60_000, np.float16))
+    assert next(npy_blocks(tmp_path / "a.npy")).sum(dtype=float) == 360_000
+    assert not recwarn.list
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"memory.max": 2e9, "memory.current": 1.5e9, "memory.stat": "inactive_file 500000000"},
+        {
+            "memory/memory.limit_in_bytes": 2e9,
+            "memory/memory.usage_in_bytes": 1e9,
+            "memory/memory.stat": "cache 0",
+        },
+    ],
+)
+def test_the_memory_check_uses_a_containers_limit(tmp_path, monkeypatch, files):
+    (tmp_path / "memory").mkdir()
+    for name, value in files.items():
+        (tmp_path / name).write_text(value if isinstance(value, str) else f"{value:.0f}\n")
+    monkeypatch.setattr("common.limits._CGROUPS", tmp_path)
+    with pytest.raises(InputError, match=r"1\.0 GB is available"):
+        check_memory("This", 1_100_000_000)

@@ -1,20 +1,25 @@
 import importlib.util
 import io
+import json
 import shutil
+import sqlite3
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
+import tifffile
 from PIL import Image
 from scipy.io import loadmat
 
-from common import InputError
+from common import InputError, load_dataset
 from common.arrays import unit
 from common.data.backbone import Backbone
+from common.data.log import ReadLog
 from common.data.photos import class_photos, decode
 from common.data.small_images import read_small_images
+from common.files import cache_folder
 from tests import support
 
 
@@ -29,12 +34,23 @@ def encoded(image, kind="PNG", **options):
     [
         (Image.new("L", (4, 4), 90), "PNG", (90, 90, 90)),
         (Image.new("I;16", (4, 4), 90 * 256), "PNG", (90, 90, 90)),
+        (Image.new("I;16", (4, 4), 90 * 16 + 5), "TIFF", (90, 90, 90)),
+        (Image.new("I", (4, 4), 90), "TIFF", (90, 90, 90)),
+        (Image.new("F", (4, 4), 90 / 255), "TIFF", (90, 90, 90)),
+        (Image.new("RGB", (4, 4), (90, 90, 90)), "AVIF", (90, 90, 90)),
         (Image.new("CMYK", (4, 4), (0, 255, 255, 0)), "JPEG", (255, 0, 0)),
         (Image.new("RGBA", (4, 4), (0, 0, 0, 0)), "PNG", (255, 255, 255)),
     ],
 )
 def test_a_photo_has_the_colour_a_viewer_shows(image, kind, colour):
     assert decode(encoded(image, kind), "photo").getpixel((1, 1)) == pytest.approx(colour, abs=2)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("f4", 1), ("f8", 1), ("u2", 4095), ("u2", 65535)])
+def test_a_colour_tiff_of_many_bits(dtype, white):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, np.full((4, 5, 3), [0.2 * white, white, 0], dtype), photometric="rgb")
+    assert decode(buffer.getvalue(), "photo").getpixel((1, 1)) == (51, 255, 0)
 
 
 def test_a_photo_is_turned_upright():
@@ -52,22 +68,97 @@ def write_photos(folder, names):
 
 def test_stray_files_are_passed_over(tmp_path):
     write_photos(tmp_path, ["cat/a.JPG", "cat/.DS_Store", "cat/._a.JPG", "dog/old/b.png"])
-    names, paths = class_photos(tmp_path)
+    paths, names, _ = class_photos(tmp_path, ReadLog())
     assert (names, [path.name for path in paths]) == (["cat", "dog"], ["a.JPG", "b.png"])
 
 
 @pytest.fixture
-def counting_backbone():
-    """Its features are a photo's mean colour, and it counts the photos it is given."""
-    backbone = Backbone("mean colour")
-    backbone.network, backbone.count = None, 0
+def preset(tmp_path_factory, monkeypatch):
+    """A local preset. Its features are a photo's mean colour, times the number in its weights."""
+    folder = tmp_path_factory.mktemp("preset")
+    steps = {"size": 8, "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(steps))
+    (folder / "model.safetensors").write_text("1")
 
-    def embed(images):
-        backbone.count += len(images)
-        return tf.reduce_mean(images, [1, 2])
+    def compute(backbone, images):
+        backbone.count = getattr(backbone, "count", 0) + len(images)
+        return np.mean(images, (1, 2)) * int((folder / "model.safetensors").read_text())
 
-    backbone._embed = embed
-    return backbone
+    monkeypatch.setattr(Backbone, "_compute", compute)
+    return folder
+
+
+@pytest.fixture
+def counting_backbone(preset):
+    return Backbone(preset)
+
+
+def extracted(backbone, paths):
+    return np.concatenate(list(backbone.features(paths)))
+
+
+def test_a_presets_own_statistics_are_used_and_one_without_any_is_refused(tmp_path, preset):
+    np.testing.assert_allclose(
+        extracted(Backbone(preset), write_photos(tmp_path, ["a.png"])), [[-2, -1.92, -2]], atol=0.01
+    )
+    (preset / "preprocessor_config.json").unlink()
+    with pytest.raises(InputError, match="states its preprocessing"):
+        Backbone(preset)
+
+
+def test_replaced_weights_are_recomputed_and_refused_by_the_run(tmp_path, preset):
+    paths, before = write_photos(tmp_path, ["a.png"]), Backbone(preset)
+    first = extracted(before, paths)
+    (preset / "model.safetensors").write_text("2")
+    np.testing.assert_allclose(extracted(Backbone(preset), paths), 2 * first)
+    with pytest.raises(InputError, match="with the weights"):
+        Backbone(before.source)
+
+
+@pytest.mark.parametrize("fault", ["garbage", "a folder", "changed rows", "full"])
+def test_a_faulty_cache_changes_no_feature(tmp_path, preset, monkeypatch, fault):
+    paths, cache = write_photos(tmp_path, ["a.png", "b.png"]), cache_folder() / "features.db"
+    expected = extracted(Backbone(preset), paths[:1])
+    if fault == "garbage":
+        cache.write_bytes(b"not a database" * 99)
+    elif fault == "a folder":
+        cache.unlink()
+        cache.mkdir()
+    else:
+        refusal = "SELECT RAISE(FAIL, 'database or disk is full')"
+        with sqlite3.connect(cache) as database:
+            database.execute(
+                f"CREATE TRIGGER t BEFORE INSERT ON checked BEGIN {refusal}; END"
+                if fault == "full"
+                else "UPDATE checked SET row = zeroblob(12)"
+            )
+    np.testing.assert_array_equal(extracted(Backbone(preset), paths)[:1], expected)
+
+
+def test_photos_in_parts_train_alike_before_and_after_extract(tmp_path, preset, gzsl):
+    names = ["train/+ve/a.png", "train/-ve/b.png", "val/-ve/c.png", "test/new/d.png"]
+    write_photos(tmp_path / "data/images", names)
+    flags = [f"--images={tmp_path}/data/images", f"--backbone={preset}", f"--out={tmp_path}/out"]
+    gzsl("extract", *flags)
+    for folder in ("data", "out"):
+        (tmp_path / folder / "attributes.csv").write_text("class,a\n+ve,1\n-ve,0\nnew,2\n")
+    direct, indirect = (load_dataset(tmp_path / name, backbone=preset) for name in ("data", "out"))
+    assert (direct.train.labels.tolist(), direct.test.labels.tolist()) == ([0, 1, 1], [2])
+    assert (direct.fingerprint(), direct.source) == (indirect.fingerprint(), indirect.source)
+
+
+def test_a_class_called_train_is_no_part(tmp_path):
+    write_photos(tmp_path, ["train/steam/a.png", "car/b.png"])
+    assert class_photos(tmp_path, ReadLog()).names == ["car", "train"]
+
+
+def test_small_images_follow_their_folders(tmp_path):
+    write_photos(tmp_path, ["train/a/1.png", "train/b/1.png", "val/c/1.png", "test/d/1.png"])
+    names = {part: found.names for part, found in read_small_images(tmp_path, 16).items()}
+    assert names == {"train": ("train/a", "train/b"), "val": ("val/c",), "test": ("test/d",)}
+    write_photos(tmp_path, ["test/a/2.png"])
+    with pytest.raises(InputError, match="both 'test/a' and 'train/a'"):
+        read_small_images(tmp_path, 16)
 
 
 def test_only_new_photos_are_computed(tmp_path, counting_backbone):
@@ -89,8 +180,9 @@ def test_every_unreadable_photo_is_named(tmp_path, counting_backbone):
 
 def test_without_keras_hub_the_message_gives_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "keras_hub", None)
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(InputError, match=r'pip install "\.\[images\]"'):
-        list(Backbone("any").features(write_photos(tmp_path, ["a.png"])))
+        Backbone("hf://any/model")
 
 
 def test_lists_split_small_images_and_turn_them(tmp_path):
@@ -115,14 +207,13 @@ def birds(real_data):
     ("preset", "stem"),
     [("hf://facebook/dinov2-small", "dinov2s"), ("hf://timm/resnet50.tv_in1k", "res50")],
 )
-def test_extracted_features_match_the_reference(birds, real_data, gzsl, tmp_path, preset, stem):
-    gzsl("extract", f"--images={birds}/new_photos", f"--backbone={preset}", f"--out={tmp_path}/out")
+def test_extracted_features_match_the_reference(birds, real_data, preset, stem):
+    backbone, paths = Backbone(preset), sorted((birds / "new_photos").iterdir())
+    backbone.steps["interpolation"] = "bilinear"  # as the reference was resized
     reference = loadmat(real_data / f"xlsa17/CUB/{stem}.mat", squeeze_me=True)
     rows = {name.rpartition("/")[2]: row for row, name in enumerate(reference["image_files"])}
-    expected = reference["features"].T[
-        [rows[n] for n in pd.read_csv(tmp_path / "out/samples.csv").id]
-    ]
-    assert (unit(np.load(tmp_path / "out/features.npy")) * unit(expected)).sum(1).min() >= 0.99
+    expected = reference["features"].T[[rows[path.name] for path in paths]]
+    assert (unit(extracted(backbone, paths)) * unit(expected)).sum(1).min() >= 0.99
 
 
 def test_from_photos_to_predictions_and_an_export(birds, gzsl, tmp_path):
@@ -142,3 +233,26 @@ def test_from_photos_to_predictions_and_an_export(birds, gzsl, tmp_path):
     answer = tf.saved_model.load(tmp_path / "saved").signatures["photo"](pixels=tf.constant(pixels))
     assert answer["probabilities"].numpy().max() == pytest.approx(table.probability[0], abs=1e-3)
     shutil.rmtree(tmp_path / "saved")
+
+
+def test_vit_gets_its_own_statistics_and_no_crop(birds):
+    steps = Backbone("hf://google/vit-base-patch16-224").steps
+    assert steps["mean"] == steps["deviation"] == [0.5] * 3
+    assert (steps["crop"], steps["stretch"], steps["pooling"]) == (1, True, "class_token")
+
+
+def test_swin_is_pooled_in_float32_under_any_policy(birds, tmp_path):
+    import keras_hub
+
+    shape = {"embed_dim": 8, "depths": (1, 1), "num_heads": (1, 1), "window_size": 2}
+    network = keras_hub.models.SwinTransformerBackbone((16, 16, 3), **shape)
+    network.save_to_preset(tmp_path / "swin")
+    keras_hub.layers.ImageConverter((16, 16), scale=1 / 255).save_to_preset(tmp_path / "swin")
+    photo = birds / "new_photos" / min(path.name for path in (birds / "new_photos").iterdir())
+    pixels = tf.constant(np.asarray(Image.open(photo)))
+    with support.global_policy("mixed_float16"):
+        backbone = Backbone(tmp_path / "swin")
+        features = extracted(backbone, [photo])
+    expected = np.mean(network(backbone.prepare(pixels)[None]), axis=1)
+    assert (features.dtype, backbone.steps["deviation"]) == (np.float32, [1, 1, 1])
+    np.testing.assert_allclose(features, expected, atol=1e-5)

@@ -1,5 +1,8 @@
 import hashlib
+import http.server
 import shutil
+import threading
+import types
 import zipfile
 
 import hdf5storage
@@ -9,12 +12,17 @@ from scipy import io
 
 from common import InputError, load_dataset
 from common.data import download, hierarchies, xlsa17
-from common.data.folder import read_graph
+from common.data.graph_table import read_graph
 from common.files import cache_folder
 from tests.support import toy, with_generated_features, write_xlsa17, xlsa17_arrays
 
 SPLITS, EXAMPLES = xlsa17_arrays()
 PARTS = ["trainval_loc", "test_seen_loc", "test_unseen_loc"]
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_between_tries(monkeypatch):
+    monkeypatch.setattr("pooch.core.time", types.SimpleNamespace(sleep=lambda seconds: None))
 
 
 def fingerprint(folder):
@@ -155,3 +163,26 @@ def test_published_graphs_are_verified_and_converted(real_data, server, monkeypa
     shutil.copytree(real_data / "graphs", folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     expected = read_graph(real_data / "xlsa17" / name / "graph.csv")
     assert hierarchies.published_edges(name, names) == sorted(expected)
+
+
+def test_a_splits_file_needs_no_names_and_no_seen_test_rows(tmp_path):
+    data = load_dataset(write_xlsa17(tmp_path, {"allclasses_names": None, "test_seen_loc": None}))
+    assert (data.classes.names[:2], len(data.test)) == (("1", "2"), 12)
+
+
+def test_a_download_cut_short_is_tried_again(tmp_path):
+    content, answers = b"0123456789" * 100, []
+
+    class CutsTheFirst(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", len(content))
+            self.end_headers()
+            answers.append(content if answers else content[:100])
+            self.wfile.write(answers[-1])
+
+    with http.server.HTTPServer(("127.0.0.1", 0), CutsTheFirst) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        path = download.fetch(f"http://127.0.0.1:{server.server_port}/a", tmp_path / "a")
+        server.shutdown()
+    assert (path.read_bytes(), len(answers)) == (content, 2)

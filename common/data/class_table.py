@@ -1,0 +1,222 @@
+"""The class table: a name, attributes and perhaps parents for each class."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from common.data.log import ReadLog, counted
+from common.data.tables import roles
+from common.data.tables.numbers import is_number, is_value
+from common.data.tables.table import Table
+from common.data.text import read_text
+from common.errors import InputError, decoding
+from common.limits import check_limit
+from common.names import plain
+
+_NAME_HEADERS = ("class", "class name", "classname", "classes", "class names", "name", "names")
+_PARENTS_HEADER = re.compile(r"parents?( ?\d+)?")
+
+
+@dataclasses.dataclass(frozen=True)
+class ClassTable:
+    """What a class table says.
+
+    Attributes:
+        attributes: `[classes, attributes]`, indexed by name.
+        parents: Each class's parents, where the table gives any.
+        ids: Other columns that identify the classes, by which samples may be labelled.
+    """
+
+    attributes: pd.DataFrame
+    parents: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    ids: Sequence[Sequence[str]] = ()
+
+
+def read_class_table(
+    path: Path, log: ReadLog | None = None, labels: Collection[str] = (), known: Sequence[str] = ()
+) -> ClassTable:
+    """A row for each class or, where `labels` head the columns, a column for each.
+
+    Args:
+        labels: Some of the samples' labels.
+        known: Headers that are attributes, whatever they look like.
+    """
+    table = Table(path, [*_NAME_HEADERS, "id"], log)
+    if not table.sample:
+        raise InputError(f"{path} needs a header, then a row for each class: a name and numbers.")
+    names, wanted = _name_column(table), set(map(plain, labels))
+    transposed = wanted <= set(map(plain, table.header)) - set(map(plain, table.cells(names)))
+    if wanted and transposed and not table.header_is_count(table.columns):
+        result = _by_columns(table)
+    else:
+        result = _by_rows(table, names, wanted, set(map(plain, known)))
+    table.log.read(path, _contents(result.attributes))
+    return result
+
+
+def _contents(attributes: pd.DataFrame) -> str:
+    classes, width = attributes.shape
+    return f"{counted(classes, 'class', 'classes')}, {counted(width, 'attribute')}"
+
+
+def _name_column(table: Table) -> int:
+    """The column headed as such, or else the first of text, or else the ids that lead."""
+    if (named := table.find(*_NAME_HEADERS)) is not None:
+        return named
+    names = table.columns[0]
+    for following in table.columns[1:]:
+        header, cells = table.header[names], table.cells(names)
+        if not roles.is_id_header(header) or not (header or all(map(is_number, cells))):
+            break
+        is_text = _holds_names(table.cells(following))
+        if _PARENTS_HEADER.fullmatch(plain(table.header[following])):
+            break
+        if is_text or plain(table.header[following]) in ("id", "label"):
+            names = following
+        elif not roles.is_id_header(table.header[following]) or header:
+            break
+    return names
+
+
+def _holds_names(cells: Sequence[str]) -> bool:
+    return all(cells) and sum(map(is_value, cells)) < len(cells) / 2
+
+
+def _by_rows(table: Table, names: int, labels: set[str], known: set[str]) -> ClassTable:
+    parents = [c for c in table.columns if _PARENTS_HEADER.fullmatch(plain(table.header[c]))]
+    others = [column for column in table.columns if column not in (names, *parents)]
+    if others and table.header[names] and table.find(*_NAME_HEADERS) is None:
+        counted_columns = len(others) > 3 and table.header_is_count(others)
+        if table.header_is_data(others) and not counted_columns:
+            raise InputError(
+                f"{table.path} has no header. Add a row: 'class', then the attributes' names."
+            )
+    sure = [column for column in others if plain(table.header[column]) in known]
+    numeric = sorted([*sure, *table.data_columns({names, *parents, *sure})])
+    check_limit("attributes", len(numeric))
+    if not numeric:
+        raise InputError(f"{table.path} has no column of attributes.")
+    headers = table.names(numeric)
+    textual = sorted(set(table.columns) - set(numeric))
+    values, texts = [], []
+    for chunk in table.chunks(numeric):
+        has_samples = chunk.text(names, required=False).map(plain).isin(labels)
+        chunk = chunk.without_summaries(roles.TOTAL, spared=has_samples)
+        values.append(pd.DataFrame(chunk.numbers(), chunk.text(names), headers))
+        texts.append(pd.DataFrame({c: chunk.text(c, required=False) for c in textual}))
+        check_limit("classes", sum(map(len, values)))
+    attributes, text = pd.concat(values), pd.concat(texts)
+    kept = _rows_of_classes(table, attributes, labels)
+    attributes, text = _without_total_column(table, attributes[kept], known), text[kept]
+    ids = [text[c].tolist() for c in textual if c not in (names, *parents) and text[c].is_unique]
+    return ClassTable(attributes, _parents(attributes.index, text[parents]), ids)
+
+
+def _rows_of_classes(table: Table, attributes: pd.DataFrame, labels: set[str]) -> np.ndarray:
+    """Leaves out each row that summarises those above it, or those since the last summary."""
+    values, kept, group = attributes.to_numpy(float), np.ones(len(attributes), bool), 0
+    for row, name in enumerate(attributes.index):
+        suspect = re.search(r"\btotal\b", plain(name)) or roles.STATISTIC.fullmatch(plain(name))
+        if (suspect or row == len(kept) - 1) and plain(name) not in labels:
+            spans = [values[start:row][kept[start:row]] for start in (0, group)]
+            if any(roles.summarises(name, values[row], above) for above in spans):
+                table.log.pass_over(name, "a summary row", table.path)
+                kept[row], group = False, row + 1
+    return kept
+
+
+def _without_total_column(table: Table, attributes: pd.DataFrame, known: set[str]) -> pd.DataFrame:
+    last, values = attributes.columns[-1], attributes.to_numpy()
+    if roles.TOTAL.fullmatch(plain(last)) and plain(last) not in known:  # noqa: SIM102
+        if np.allclose(values[:, -1], values[:, :-1].sum(axis=1), rtol=0.01):
+            table.log.pass_over(last, "a sum of the other columns", table.path)
+            return attributes.iloc[:, :-1]
+    return attributes
+
+
+def _parents(names: Sequence[str], columns: pd.DataFrame) -> dict[str, list[str]]:
+    """Bars and semicolons part parents. A comma does if one side stands alone in another cell."""
+    if columns.empty:
+        return {}
+    cells = [
+        [part.strip() for part in re.split("[|;]", "|".join(row)) if part.strip()]
+        for row in columns.to_numpy()
+    ]
+    whole = {plain(parent) for row in cells for parent in row}
+
+    def parted(parent: str) -> list[str]:
+        parts = [part.strip() for part in parent.split(",") if part.strip()]
+        return parts if whole & set(map(plain, parts)) else [parent]
+
+    return {
+        name: [part for parent in row for part in parted(parent)]
+        for name, row in zip(names, cells, strict=True)
+    }
+
+
+def _by_columns(table: Table) -> ClassTable:
+    first = table.columns[0]
+    named = _holds_names(table.cells(first))
+    numeric = table.data_columns([first] if named else [])
+    check_limit("classes", len(numeric))
+    chunks = [chunk.without_summaries(roles.TOTAL, False) for chunk in table.chunks(numeric)]
+    values = np.concatenate([chunk.numbers() for chunk in chunks]).T
+    headers = [name for chunk in chunks for name in chunk.text(first)] if named else None
+    attributes = pd.DataFrame(values, table.names(numeric), headers).rename(columns=str)
+    totals = [name for name in attributes.index if roles.TOTAL.fullmatch(plain(name))]
+    for name in totals:
+        table.log.pass_over(name, "a sum of the other columns", table.path)
+    return ClassTable(attributes.drop(index=totals))
+
+
+def is_bare_matrix(path: Path) -> bool:
+    """Whether a table holds numbers alone, with no header and no names."""
+    try:
+        table = Table(path)
+    except InputError:
+        return False
+    return len(table.columns) > 1 and all(is_number(table.header[c]) for c in table.columns)
+
+
+def read_lists_and_matrix(
+    classes: Path, attributes: Path | None, matrices: Sequence[Path], log: ReadLog
+) -> tuple[ClassTable, Path]:
+    """Attributes as AwA and CUB publish them. Also returns which of `matrices` fits the lists."""
+    names, numbers = _read_list(classes)
+    fitting = {}
+    for path in matrices:
+        table = Table(path)
+        table.read_header_as_data()
+        matrix = np.concatenate([chunk.numbers() for chunk in table.chunks(table.columns)])
+        if len(names) in matrix.shape:
+            fitting[path] = pd.DataFrame(matrix if len(matrix) == len(names) else matrix.T, names)
+    if len(fitting) != 1:
+        raise InputError(
+            f"{classes.parent} must have one matrix of {len(names)} classes. It has "
+            f"{len(fitting)}, among {', '.join(path.name for path in matrices)}."
+        )
+    ((path, frame),) = fitting.items()
+    frame, lists = frame.rename(columns=str), classes.name
+    if attributes and len(headers := _read_list(attributes)[0]) == frame.shape[1]:
+        frame, lists = frame.set_axis(headers, axis=1), f"{lists} and {attributes.name}"
+    elif attributes:  # Beyond the gap, wherever it is, every name would be a neighbour's.
+        reason = f"{len(headers)} names for {frame.shape[1]} attributes, which stay numbered"
+        log.pass_over(attributes.name, reason)
+    log.read(path, f"{_contents(frame)}, named by {lists}")
+    return ClassTable(frame, ids=[numbers] if numbers else []), path
+
+
+def _read_list(path: Path) -> tuple[list[str], list[str]]:
+    """The name on each line, and the running numbers in front of them, if they have any."""
+    with decoding(path, "a list of names"):
+        lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    numbered = [found for line in lines if (found := re.fullmatch(r"(\d+)[\s,;]+(.+)", line))]
+    if len(numbered) < len(lines):
+        return lines, []
+    return [found[2] for found in numbered], [found[1] for found in numbered]

@@ -1,0 +1,60 @@
+"""Where features come from, so that a model can check what it is given later."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from common.errors import InputError
+
+# What format 1 did to every photo, and so did not record.
+_FORMAT_1_STEPS = {"stretch": False, "interpolation": "bilinear", "pooling": "class_token"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Each attribute is None where it is unknown.
+
+    Attributes:
+        feature_names: The headers of the feature columns.
+        backbone: The keras-hub preset with which gzsl turned photos into the features.
+        preprocessing: How it prepared those photos, and pooled the output.
+        weights: A digest of that backbone's weights.
+        feature_file: The stem of a benchmark's feature file.
+    """
+
+    feature_names: Sequence[str] | None = None
+    backbone: str | None = None
+    preprocessing: dict[str, Any] | None = None
+    weights: str | None = None
+    feature_file: str | None = None
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Source:
+        steps = config.get("preprocessing")
+        return cls(**{**config, "preprocessing": steps and _FORMAT_1_STEPS | steps})
+
+    def require_same(self, other: Source) -> None:
+        """Refuses `other` features that are known to be of another kind than these."""
+        ours, theirs = self._maker(other), other._maker(self)
+        if ours and theirs and ours != theirs:
+            raise InputError(
+                f"The run was trained on features from {ours}, and these are from {theirs}. "
+                "They would give meaningless answers: make them in the same way, or train again."
+            )
+
+    def _maker(self, other: Source) -> str | None:
+        """What made these features, in the words that show any difference from `other`."""
+        if not self.backbone:
+            # Nobody can repeat xlsa17's ResNet-101. Another file may be from any backbone.
+            comparable = other.feature_file or self.feature_file == "res101"
+            return f"{self.feature_file}.mat" if self.feature_file and comparable else None
+        if self.weights and other.weights:
+            if self.weights != other.weights:
+                return f"{self.backbone} with the weights {self.weights}"
+        elif self.backbone != other.backbone:
+            return self.backbone
+        steps = self.preprocessing or {}
+        told = {name: steps.get(name) for name in ("crop", "size", "mean", "deviation")}
+        return f"photos prepared with {told}" if steps else None
