@@ -5,18 +5,18 @@ NumPy, pandas or TensorFlow.
 """
 
 import importlib
-import os
 from typing import Any
 
-# NumPy and SciPy each bring an OpenBLAS, whose idle threads spin and starve the other's.
-os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-
 _HOMES = {
-    "Classes": "common.classes",
+    "Classes": "common.data.classes",
     "Dataset": "common.data.dataset",
     "InputError": "common.errors",
-    "LabelGraph": "common.graph",
-    "Positions": "common.labels",
+    "LabelGraph": "common.data.graph",
+    "Positions": "common.data.labels",
+    "ZeroShotModel": "common.model",
+    "ZeroShotSettings": "common.settings",
+    "check_model": "common.evaluation.checks",
+    "setting": "common.settings",
     "load_dataset": "common.data.load",
 }
 __all__ = list(_HOMES)

@@ -5,15 +5,15 @@ from pathlib import Path
 import tensorflow as tf
 
 from common.data.backbone import Backbone
-from common.scoring import Scorer
+from common.model import ZeroShotModel
 
 
-def export_saved_model(model: Scorer, folder: Path) -> None:
-    table = model.calibrated_table()
+def export_saved_model(model: ZeroShotModel, folder: Path) -> None:
+    table = model.class_table()
     names = tf.constant(model.classes.names)
 
     def serve(features: tf.Tensor) -> dict[str, tf.Tensor]:
-        scores = model.score(features, *table)
+        scores = model.score(features, table)
         return {
             "scores": scores,
             "probabilities": tf.nn.softmax(scores),

@@ -1,39 +1,45 @@
-"""The base of the three zero-shot models: adapting to data, calibration and `fit`."""
+"""The base of every zero-shot model."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
-from common.alignment import headers, in_column_order
-from common.batches import shuffled_batches
-from common.calibration import Calibration, HeldOut
-from common.classes import Classes
+from common import fitting, objective
+from common.data import batches, inputs
+from common.data.classes import Classes
 from common.data.dataset import Rows
-from common.data.folds import balanced_sample, last_of_each_class, validation_folds
 from common.data.source import Source
-from common.data.tables.roles import without_ids
 from common.errors import InputError, listing
-from common.limits import check_limit
-from common.metrics import Verdicts
-from common.precision import float32_layers
-from common.recipes import ZeroShotSettings
-from common.scoring import Scorer
-from common.training import StopWhenNotFinite, Terms
+from common.evaluation import scoring
+from common.evaluation.calibration import Calibration
+from common.evaluation.cross_validation import CrossValidation
+from common.evaluation.explanation import attribute_support
+from common.evaluation.folds import last_of_each_class
+from common.evaluation.scoring import ClassTable
+from common.evaluation.search import Search
+from common.layers.calibrator import Calibrator
+from common.layers.geometry import squared_distances
+from common.layers.head import PrototypeHead
+from common.layers.moments import class_sums
+from common.layers.precision import float32_layers
+from common.layers.state import State
+from common.limits import check_limit, check_memory
+from common.settings import ZeroShotSettings
+from common.versions import FORMAT_VERSION, check_format
 
-_HELD_OUT_ROWS = 5_000  # scored in each fold, at most
 
+class ZeroShotModel(keras.Model):
+    """Scores a row by how near its embedding lies to each class's prototype.
 
-class ZeroShotModel(Scorer):
-    """A model that `fit` takes through three steps: `adapt`, `calibrate`, then its epochs.
-
-    A subclass names its `SETTINGS`, and implements `create_layers`, `term_names`, `loss_terms`
-    and the scoring methods of `Scorer`.
+    A subclass says where a description points (`embed_classes`) and how that is learnt
+    (`loss_terms` or `solve`), and makes its layers in Keras's `build`. See docs/models.md.
 
     Args:
         classes: Names, attributes and graph of all classes, seen and unseen.
@@ -41,9 +47,22 @@ class ZeroShotModel(Scorer):
         seed: Fixes the initial weights, the folds, the shuffling and every draw.
         source: Where the features come from, such as `data.source`.
         **settings: Changes to the recipe.
+
+    Attributes:
+        settings: As given, always.
+        chosen: The same, with whatever they left to the data filled in by `fit`.
+        seen: `[classes]`, whether each had training rows.
+        calibration: What validation found, with its `estimate` of the figures.
+        transductive: Whether the model has seen unlabelled rows.
     """
 
-    SETTINGS: ClassVar[type[ZeroShotSettings]]
+    SETTINGS: ClassVar[type[ZeroShotSettings]] = ZeroShotSettings
+    cost_per_score = 1  # how many values `compare` holds in memory for each score
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.__module__.partition(".")[0] not in ("proto_ltn", "graph_prior_vae"):
+            keras.saving.register_keras_serializable(cls.__module__)(cls)
 
     def __init__(
         self,
@@ -52,123 +71,230 @@ class ZeroShotModel(Scorer):
         *,
         seed: int = 0,
         source: Source | None = None,
+        name: str | None = None,
         **settings: Any,
     ) -> None:
-        inherited = {
-            key: settings.pop(key) for key in ("name", "format_version") if key in settings
-        }
-        super().__init__(classes, source, seed, **inherited)
-        self.settings = self.SETTINGS.from_recipe(recipe).replace(**settings)
-        self.is_twin = False
+        if not isinstance(classes, Classes):
+            raise InputError(
+                f"classes must be a Classes, such as data.classes. Received {type(classes)}."
+            )
+        super().__init__(name=name, dtype="float32")
+        self.classes, self.source = classes, source or Source()
+        self.seed = objective.checked_seed(seed)
+        self.settings: Any = self.SETTINGS.from_recipe(recipe).replace(**settings)
+        self.chosen: Any = self.settings
+        self.seen, self.width = np.zeros(len(classes), bool), 0
+        self.calibration: Calibration | None = None
+        self.transductive = self.is_twin = False
+        self.optimizer: Any = None  # A closed form never has one.
         self.epochs_done = keras.Variable(0, dtype="int64", trainable=False, name="epochs_done")
+        self.described = State(descriptions=np.zeros((0, 0)))
+        self.head, self.calibrator = PrototypeHead(), Calibrator()
+        self.scratch = fitting.Scratch(scoring.CompiledScorer(self))
 
-    def choose_settings(self, rows: Rows) -> None:
-        """Replaces whatever `settings` leaves to the data."""
+    # Hooks.
 
-    def create_layers(self, random: np.random.Generator) -> None:
-        """Creates and builds all layers. `width`, `seen` and `settings` are final by now."""
-        raise NotImplementedError
+    def build(self, input_shape: tuple[None, int]) -> None:
+        """Makes the layers. `width`, `seen` and `chosen` are final by now."""
 
-    def adapt_layers(self, rows: Rows) -> None:
-        """Sets the weights that come straight from the data."""
+    def embed_examples(self, features: tf.Tensor) -> tf.Tensor:
+        """Features `[rows, width]` as points `[rows, units]`."""
+        return features
 
-    def term_names(self) -> list[str]:
-        """The names that `loss_terms` returns."""
-        raise NotImplementedError
+    def embed_classes(self, descriptions: tf.Tensor) -> tf.Tensor:
+        """Where classes' descriptions `[n, attributes]` point, as `[n, units]`."""
+        raise NotImplementedError(f"{type(self).__name__} must implement embed_classes.")
 
-    def note_training(self, rows: Rows) -> None:
-        """Called before each epoch on `rows`, which outdates whatever `settle` fitted."""
+    def loss_terms(self, features: tf.Tensor, labels: tf.Tensor, key: tf.Tensor) -> dict[str, Any]:
+        """`loss`, and whatever else is worth logging. `key` seeds this step's random draws."""
+        raise InputError(f"{type(self).__name__} has no loss: it is solved in closed form by fit.")
+
+    def solve(self, rows: Rows) -> None:
+        """Sets the weights that come straight from the rows."""
+
+    def compare(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
+        """`[rows, n]`: higher where a point suits a prototype better."""
+        return -squared_distances(points, prototypes, self.head.cosine.value)
+
+    def describe(self, attributes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """What `embed_classes` takes for the classes `labels`, were these their attributes."""
+        return attributes
+
+    def choose_settings(self, rows: Rows) -> ZeroShotSettings:
+        """Fills in what `settings` leaves to the data. By default, searches the `GRID`."""
+        grid = self.SETTINGS.GRID
+        start = self.settings.filled(**{k: values[len(values) // 2] for k, values in grid.items()})
+        if start == self.settings:
+            return start
+        self.scratch.validation = CrossValidation(self, rows, self.planned_epochs)
+        return Search(self.scratch.validation, self.settings, start).sweep(grid, True)
+
+    # Scores.
+
+    @property
+    def descriptions(self) -> tf.Tensor:
+        """`describe`'s result for every class."""
+        return tf.convert_to_tensor(self.described.descriptions.value)
+
+    def prototypes(self, labels: Any = None) -> tf.Tensor:
+        """`[n, units]`, for the classes `labels` or for all."""
+        descriptions = self.descriptions if labels is None else tf.gather(self.descriptions, labels)
+        return self.head.posterior(self.embed_classes(descriptions), labels)
+
+    def class_table(self, calibrated: bool = True) -> ClassTable:
+        self.require_fitted()
+        prototypes, unseen = self.prototypes(), tf.constant(~self.seen, tf.float32)
+        isolation = self.head.isolation(prototypes, self.seen, self.chosen.neighbours)
+        offset = self.calibrator.offset.value if calibrated else 0.0
+        bias = unseen * self.head.crowding.value * isolation - (1 - unseen) * offset
+        return ClassTable(prototypes, bias)
+
+    def score_points(self, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
+        return self.compare(points, table.prototypes) + table.bias
+
+    def score(self, features: tf.Tensor, table: ClassTable) -> tf.Tensor:
+        raw = self.score_points(self.embed_examples(features), table)
+        return raw / self.calibrator.temperature.value
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        return self.score(tf.cast(features, tf.float32), self.class_table())
+
+    def require_fitted(self) -> None:
+        if not self.width:
+            raise InputError("The model has seen no data. Call fit(features, labels) first.")
+
+    def read_features(self, x: Any, *steps: int | None) -> Any:
+        self.require_fitted()
+        return inputs.read_features(x, self.source, self.width, *steps)
+
+    def read_rows(self, x: Any, y: Any, *steps: int | None) -> Rows:
+        if not self.width:
+            self.source = inputs.with_feature_names(self.source, x)
+        return inputs.read_rows(x, y, self.classes, self.source, self.width, *steps)
+
+    def score_batches(self, x: Any, table: ClassTable | None = None) -> Iterator[tuple[slice, Any]]:
+        """Calibrated scores a block of rows at a time, in bounded memory, each with its place."""
+        return self.scratch.scorer.blocks(self.read_features(x), table or self.class_table())
+
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: Any = 0,
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> np.ndarray:
+        """Calibrated scores `[rows, classes]`. Their softmax is each class's probability."""
+        features = self.read_features(x, steps, batch_size)
+        check_memory("A score for every row and class", 4 * len(features) * len(self.classes))
+        scores = np.empty((len(features), len(self.classes)), np.float32)
+        listeners = keras.callbacks.CallbackList(callbacks, model=self)
+        listeners.on_predict_begin()
+        for number, (place, block) in enumerate(self.score_batches(features)):
+            scores[place] = block
+            listeners.on_predict_batch_end(number, {"outputs": block})
+        listeners.on_predict_end()
+        return scores
+
+    def predict_on_batch(self, x: Any) -> np.ndarray:
+        return self.predict(x)
+
+    def classify(self, x: Any, top_k: int = 1, among: str = "all") -> pd.DataFrame:
+        """The likeliest classes of each row: columns `input`, `rank`, `class`, `probability`."""
+        return pd.concat(scoring.rank_batches(self, [x], top_k, among), ignore_index=True)
+
+    def explain(self, x: Any) -> pd.DataFrame:
+        """Which attributes favour the winner over the runner-up for one row, strongest first.
+
+        An attribute's `support` is how much of the winner's lead is lost when the two classes
+        swap their values of it. The other two columns, named after the classes, are those values.
+        """
+        features = np.asarray(self.read_features(x), np.float32)
+        if len(features) != 1:
+            raise InputError(f"explain takes one row. Received {len(features)}.")
+        return attribute_support(self, features)
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Any = 0,
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+        **_: Any,
+    ) -> Any:
+        """The figures in `metrics_names`, as fractions. `loss` is the cross-entropy."""
+        self.require_fitted()
+        _refuse_weights(sample_weight)
+        if not isinstance(callbacks, keras.callbacks.CallbackList):
+            callbacks = keras.callbacks.CallbackList(callbacks, model=self)
+        callbacks.on_test_begin()
+        self.reset_metrics()
+        figures: dict[str, Any] = scoring.evaluate_rows(
+            self, self.read_rows(x, y, steps, batch_size)
+        )[1]
+        for metric in super().metrics:
+            if metric.name == "compile_metrics":
+                figures |= {name: float(value) for name, value in metric.result().items()}
+        if self.transductive:
+            figures["transductive"] = True
+        callbacks.on_test_end(figures)
+        return figures if return_dict else list(figures.values())
+
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        return self.evaluate(x, y, sample_weight=sample_weight, return_dict=return_dict)
+
+    @property
+    def metrics(self) -> list[keras.metrics.Metric]:
+        compiled = [metric for metric in super().metrics if metric.name == "compile_metrics"]
+        return [scoring.named_figures(), *compiled]
+
+    @property
+    def metrics_names(self) -> list[str]:
+        others = [name for metric in self.metrics[1:] if metric.built for name in metric.result()]
+        return [*scoring.EVALUATED, *others, *(["transductive"] if self.transductive else [])]
+
+    def reset_metrics(self) -> None:
+        for metric in filter(None, [*super().metrics, self.scratch.terms]):
+            metric.reset_state()
+
+    def get_metrics_result(self) -> dict[str, Any]:
+        """The training logs. Metrics given to `compile` need scores, which only `evaluate` has."""
+        return self.scratch.terms.result() if self.scratch.terms else {}
+
+    # Fitting.
+
+    @property
+    def has_loss(self) -> bool:
+        return type(self).loss_terms is not ZeroShotModel.loss_terms
+
+    @property
+    def planned_epochs(self) -> int:
+        """How long `fit` trains unless it is told."""
+        if not self.has_loss:
+            return 0
+        return 10 if self.settings.epochs is None else self.settings.epochs
 
     def adapt(self, x: Any, y: Any = None) -> None:
         """Takes from training rows all that needs no gradient. The first `fit` does this itself."""
-        if self.built:
+        if self.width:
             raise InputError("The model is already adapted. For other data, make a new model.")
-        rows = self.as_rows(self._name_features(x), y)
-        seen = np.unique(rows.labels)
-        check_limit("seen classes", len(seen))
-        if len(seen) < 2:
-            raise InputError(f"Training needs rows of two classes or more. Received {len(seen)}.")
-        if not self.is_twin:
-            self.classes.warn_of_lookalikes(seen)
-        self.choose_settings(rows)
-        self._build(rows.features.shape[1], seen)
-        self.adapt_layers(rows)
+        self._take_rows(self.read_rows(x, y))
+        self.fit_head(self.scratch.rows)
 
-    def _name_features(self, x: Any) -> Any:
-        """Takes the features' names from a data frame, or else puts it in their order."""
-        if names := self.source.feature_names:
-            return in_column_order(x, names, len(names), "feature")
-        x = without_ids(x)
-        self.source = dataclasses.replace(self.source, feature_names=headers(x))
-        return x
+    def calibrate(self, x: Any, y: Any = None, callbacks: Sequence[Any] = ()) -> Calibration:
+        """Fits the offset and temperature on validation folds. `fit` does this itself.
 
-    def _build(self, width: int, seen: Sequence[int] | np.ndarray) -> None:
-        self.width = width
-        self.seen[seen] = True
-        self.build((None, width))
-
-    def build(self, input_shape: Any) -> None:
-        self.require_fitted()
-        with float32_layers():
-            self.create_layers(np.random.default_rng(self.seed))
-        self.describe_classes()
-        self.terms = Terms(self.term_names())
-
-    def calibrate(
-        self, x: Any, y: Any = None, callbacks: Sequence[Any] = (), **training: Any
-    ) -> Calibration:
-        """Fits the offset and temperature. The first `fit` does this itself.
-
-        A twin of this model is trained on each validation fold of the rows, with `callbacks` and
-        with `training` as further arguments to its `fit`. Where `folds` is 0, or the rows allow
-        no fold, only the temperature is fitted, on the training rows, when `fit` ends.
+        On each fold a twin trains, with `callbacks`, for as many epochs as this model has or,
+        before it has trained at all, as it will.
         """
-        if not self.built:
-            self.adapt(x, y)
-            if self.calibration:  # Adapting went through the folds already.
-                return self.calibration
-        rows = self.as_rows(x, y)
-        count = self.settings.folds
-        if count is None:  # enough to hold out about 60 classes
-            count = int(np.clip(300 // self.seen.sum(), 1, 5))
-        held_out = [
-            self._try_fold(rows.take(fold.train), rows.take(fold.held_out), callbacks, training)
-            for fold in validation_folds(rows.labels, count, self.seed)
-        ]
-        if held_out:
-            self.calibration = Calibration.fit(held_out, self.settings.offset)
-        return self.calibration or Calibration(self.settings.offset or 0.0)
-
-    def _try_fold(
-        self, train: Rows, held_out: Rows, callbacks: Sequence[Any], training: dict[str, Any]
-    ) -> HeldOut:
-        twin, offset = self.twin(held_out), self.settings.offset
-        twin.calibration, twin.is_twin = Calibration(), True
-        if self.compiled:
-            twin.compile(type(self.optimizer).from_config(self.optimizer.get_config()))
-        interval = max(1, (training.get("epochs") or self.settings.epochs) // 5)
-
-        def log_figures(epoch: int, logs: dict[str, float]) -> None:
-            if (epoch + 1) % interval == 0:
-                scores = twin.score_held_out(held_out, self.seen)
-                estimate = Calibration.fit([scores], offset).estimate
-                logs |= {f"val_{name}": value for name, value in (estimate or {}).items()}
-
-        if callbacks:
-            callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=log_figures), *callbacks]
-        twin.fit(train.features, train.labels, callbacks=callbacks, verbose=0, **training)
-        return twin.score_held_out(held_out, self.seen)
-
-    def twin(self, held_out: Rows, **arguments: Any) -> Self:
-        """An untrained model like this one. Only a transductive one may look at `held_out`."""
-        settings = self.settings.as_dict() | {"folds": 0}
-        return type(self)(self.classes, seed=self.seed, **settings, **arguments)
-
-    def score_held_out(self, rows: Rows, among: np.ndarray) -> HeldOut:
-        """Scores of a sample of `rows` for the classes in the mask `among`, numbered anew."""
-        rows = rows.take(balanced_sample(rows.labels, _HELD_OUT_ROWS, self.seed))
-        scores = [block[:, among] for _, block in self.score_batches(rows.features)]
-        return HeldOut(np.concatenate(scores), (among.cumsum() - 1)[rows.labels], self.seen[among])
+        self._take_rows(self.read_rows(x, y))
+        return self._calibrate(int(self.epochs_done) or self.planned_epochs, callbacks)
 
     def fit(
         self,
@@ -179,106 +305,294 @@ class ZeroShotModel(Scorer):
         verbose: Any = "auto",
         callbacks: Sequence[Any] | None = None,
         validation_split: float = 0.0,
+        validation_data: Any = None,
         shuffle: bool = True,
-        **kwargs: Any,
+        **options: Any,
     ) -> keras.callbacks.History:
         """As Keras's `fit`. `epochs`, `batch_size` and the optimiser default to the settings."""
-        if any(kwargs.pop(name, None) is not None for name in ("sample_weight", "class_weight")):
-            raise InputError("These models take no sample_weight or class_weight.")
-        if not self.built:
-            x = self._name_features(x)
-        rows = self.as_rows(x, y, kwargs.get("steps_per_epoch"))
-        streamed = isinstance(x, tf.data.Dataset)
-        if validation_split:
-            if streamed or not 0 < validation_split < 1:
+        _refuse_weights(options.pop("sample_weight", None), options.pop("class_weight", None))
+        callbacks, steps, stream = list(callbacks or []), options.get("steps_per_epoch"), None
+        if isinstance(x, batches.BATCHED):
+            gathered = batches.first_batches(x, steps, whole=True)
+            stream, batch_size = (
+                x if isinstance(x, batches.REPEATABLE) else None,
+                len(gathered[0][0]),
+            )
+            x, y = batches.features_of(gathered), batches.labels_of(gathered)
+        rows, validation = self.read_rows(x, y), None
+        if validation_data is not None:
+            pair = (
+                (validation_data, None)
+                if isinstance(validation_data, batches.BATCHED)
+                else validation_data
+            )
+            size = options.pop("validation_batch_size", None) or batch_size
+            validation = self.read_rows(*pair[:2], options.pop("validation_steps", None), size)
+        elif validation_split:
+            if stream is not None or not 0 < validation_split < 1:
                 raise InputError("validation_split must lie between 0 and 1, and needs arrays.")
-            kept, last = last_of_each_class(rows.labels, validation_split)
-            kwargs.setdefault("validation_data", (rows.features[last], rows.labels[last]))
-            rows = rows.take(kept)
-        epochs = self.settings.epochs if epochs is None else epochs
-        if streamed:
-            batch_size = len(next(iter(x))[1])
-        batch_size = batch_size or self.settings.batch_size or int(np.clip(len(rows) // 32, 4, 256))
+            rows, validation = map(rows.take, last_of_each_class(rows.labels, validation_split))
+        self._take_rows(rows, batch_size=batch_size, steps_per_epoch=steps)
 
-        if not self.built:
-            self.adapt(rows.features, rows.labels)
-        if len(strangers := np.unique(rows.labels[~self.seen[rows.labels]])):
+        epochs = self.planned_epochs if epochs is None or not self.has_loss else epochs
+        if not epochs:
+            self.catch_up()
+            return (
+                self.history
+                if self.is_twin
+                else fitting.one_pass(self, rows, validation, callbacks, 0)
+            )
+        if stream is None:
+            size = self.scratch.training["batch_size"]
+            data = fitting.own_batches(self, rows, size, shuffle)
+        else:
+            positions = dict(zip(y.tolist(), rows.labels.tolist(), strict=True))
+            data = batches.relabelled(stream, self.width, positions)
+        self.prepare_to_train()
+        history = super().fit(
+            data.repeat() if steps else data,
+            epochs=epochs,
+            verbose=verbose,
+            callbacks=[fitting.KeepUp(callbacks), *callbacks],
+            validation_data=validation and (np.asarray(validation.features), validation.labels),
+            shuffle=False,
+            **options,
+        )
+        self.catch_up()  # A callback may have restored earlier weights.
+        return history
+
+    def _take_rows(self, rows: Rows, batch_size: int | None = None, **training: Any) -> None:
+        """The first rows decide the settings and the layers. A closed form is solved for any."""
+        scratch, digest = self.scratch, fitting.digest(rows)
+        batch_size = batch_size or self.settings.batch_size or int(np.clip(len(rows) // 32, 4, 256))
+        training = {"batch_size": batch_size, **{k: v for k, v in training.items() if v}}
+        is_new = digest != scratch.digest
+        if is_new or (training != scratch.training and self.planned_epochs):
+            scratch.validation = None
+        scratch.training = training
+        if not self.width:
+            self._create(rows)
+        self._require_seen(rows.labels)
+        if is_new and not int(self.epochs_done):
+            self.solve(rows)
+            self.forget_compiled()
+        if not self.head.counts.shape[0]:
+            self.start_head(*class_sums(rows, self.embed_examples, len(self.classes)))
+            scratch.head_made_for = (digest, 0, 0) if not self.has_loss else ()
+        scratch.rows, scratch.digest = rows, digest
+
+    def _create(self, rows: Rows) -> None:
+        seen = np.unique(rows.labels)
+        check_limit("seen classes", len(seen))
+        if len(seen) < 2:
+            raise InputError(f"Training needs rows of two classes or more. Received {len(seen)}.")
+        if not self.is_twin:
+            self.classes.warn_of_lookalikes(seen)
+        chosen = self.choose_settings(rows)
+        self.build_from_config(
+            {"width": rows.features.shape[1], "seen": seen, "chosen": chosen.as_dict()}
+        )
+        self.describe_classes()
+
+    def _require_seen(self, labels: np.ndarray) -> None:
+        if len(strangers := np.unique(labels[~self.seen[labels]])):
             names = listing(self.classes.names[label] for label in strangers)
             raise InputError(f"{names} had no rows when the model was adapted. Make a new model.")
+
+    def describe_classes(self) -> None:
+        everyone = np.arange(len(self.classes))
+        self.described.store(descriptions=self.describe(self.classes.attributes, everyone))
+
+    def fit_head(self, rows: Any) -> None:
+        """Gives the head each class's rows, as the present weights embed them."""
+        self.start_head(*class_sums(rows, self.embed_examples, len(self.classes)))
+
+    def start_head(self, counts: np.ndarray, sums: np.ndarray) -> None:
+        chosen = self.chosen
+        self.head.start(counts, sums, chosen.mean_share or 0.0)
+        self.head.store(cosine=bool(chosen.directions), crowding=chosen.crowding or 0.0)
+
+    def catch_up(self) -> None:
+        """Makes the head and the calibration match the weights, if they do not."""
+        scratch, epochs = self.scratch, int(self.epochs_done)
+        made_for = (scratch.digest, epochs, int(self.optimizer.iterations) if self.compiled else 0)
+        if scratch.head_made_for != made_for:
+            self.fit_head(scratch.rows)
+            scratch.head_made_for = made_for
+        if not self.is_twin:
+            self._calibrate(epochs)
+
+    def _calibrate(self, epochs: int, callbacks: Sequence[Any] = ()) -> Calibration:
+        scratch, made_for = self.scratch, f"{self.scratch.digest}, {epochs} epochs"
+        if self.calibration is None or self.calibration.made_for != made_for:
+            if scratch.validation is None or (epochs and not scratch.validation.training):
+                scratch.validation = CrossValidation(self, scratch.rows, epochs, **scratch.training)
+            if not scratch.validation.folds and epochs != int(self.epochs_done):
+                return Calibration(self.settings.offset or 0.0)  # It needs the trained model.
+            found = scratch.validation.calibration(self.chosen, epochs, callbacks)
+            self.calibration = dataclasses.replace(found, made_for=made_for)
+        self.calibrator.store(
+            offset=self.calibration.offset, temperature=self.calibration.temperature
+        )
+        return self.calibration
+
+    def twin(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
+        """An untrained model of this kind for a fold. Only a transductive one reads `held_out`."""
+        arguments = {"classes": self.classes, "seed": self.seed, **settings.as_dict(), **arguments}
+        twin = type(self)(**arguments)
+        twin.is_twin, twin.history = True, None
+        if self.compiled:
+            twin.compile(type(self.optimizer).from_config(self.optimizer.get_config()))
+        return twin
+
+    def compile(self, optimizer: Any = None, loss: Any = None, **options: Any) -> None:
+        """As Keras's, but by default with Adam at the settings' rate, and compiled by XLA."""
+        super().compile(**objective.compile_arguments(self, optimizer, loss, **options))
+
+    def prepare_to_train(self) -> None:
+        if self.scratch.terms is None:
+            labels = tf.constant(np.flatnonzero(self.seen)[:2], tf.int32)
+            terms = self.loss_terms(tf.zeros((2, self.width)), labels, tf.constant([0, 0]))
+            if "loss" not in terms:
+                raise InputError(f"loss_terms must return a 'loss'. Received {listing(terms)}.")
+            self.scratch.terms = objective.Terms(list(terms))
         if not self.compiled:
             self.compile()
-        if self.calibration is None and not int(self.epochs_done):
-            self.calibrate(rows.features, rows.labels, epochs=epochs, batch_size=batch_size)
         if not self.optimizer.built:
             self.optimizer.build(self.trainable_weights)
 
-        def order() -> np.ndarray:
-            random = np.random.default_rng([self.seed, int(self.epochs_done)])
-            return random.permutation(len(rows)) if shuffle else np.arange(len(rows))
+    @property
+    def terms(self) -> objective.Terms | None:
+        return self.scratch.terms
 
-        batches = x if streamed else shuffled_batches(rows, batch_size, order)
-        if kwargs.get("steps_per_epoch") and not streamed:
-            batches = batches.repeat()
-        bookkeeping = keras.callbacks.LambdaCallback(
-            on_epoch_begin=lambda *_: self.note_training(rows),
-            on_epoch_end=lambda *_: self.epochs_done.assign_add(1),
+    def train_step(self, data: tuple[tf.Tensor, ...]) -> dict[str, tf.Tensor]:
+        return objective.train_step(self, tf.cast(data[0], tf.float32), data[1])
+
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """One step, and its loss terms. A model that has seen no rows is adapted to these."""
+        _refuse_weights(sample_weight, class_weight)
+        if not self.width:
+            self.adapt(x, y)
+        rows = self.read_rows(x, y)
+        self._require_seen(rows.labels)
+        self.prepare_to_train()
+        self.reset_metrics()
+        logs = super().train_on_batch(
+            np.asarray(rows.features), np.asarray(rows.labels), return_dict=True
         )
-        self.note_training(rows)
-        history = super().fit(
-            batches,
-            epochs=epochs,
-            verbose=verbose,
-            callbacks=[StopWhenNotFinite(), bookkeeping, *(callbacks or [])],
-            shuffle=False,
-            **kwargs,
-        )
-        if epochs:
-            self.note_training(rows)  # A callback may have restored earlier weights.
-        self.settle()
-        if self.calibration is None:
-            in_sample = self.score_held_out(rows, self.seen)
-            self.calibration = Calibration.fit([in_sample], self.settings.offset)
-        return history
+        logs = {name: float(logs[name]) for name in self.get_metrics_result()}
+        return logs if return_dict else list(logs.values())
+
+    # New evidence.
+
+    def add_classes(
+        self,
+        names: Sequence[str],
+        attributes: Any,
+        parents: Mapping[str, str | Sequence[str]] | None = None,
+    ) -> None:
+        """Appends unseen classes. No weight changes, and neither do the other classes' scores.
+
+        Args:
+            names: The new classes.
+            attributes: `[new classes, attributes]`, on the scale of the training attributes.
+            parents: For some or all of the new classes, their parents in the model's graph.
+        """
+        self.require_fitted()
+        before = len(self.classes)
+        self.classes = self.classes.extended(names, attributes, parents)
+        self.seen = np.pad(self.seen, (0, len(self.classes) - before))
+        self.classes.warn_of_lookalikes(self.seen, among=self.classes.names[before:])
+        self.describe_classes()
+        self.head.grow(len(self.classes) - before)
+        self.scratch.validation = None
+        self.forget_compiled()
+
+    def forget_compiled(self) -> None:
+        """Compiled functions hold the variables that they were traced with."""
+        self.scratch.scorer, self.train_function = scoring.CompiledScorer(self), None
+
+    # Saving.
+
+    def export(self, filepath: Any, format: str = "tf_saved_model", **options: Any) -> Any:
+        """As Keras's. The endpoint `serve` takes features, and gives calibrated scores."""
+        self.require_fitted()
+        options.setdefault("input_signature", [tf.TensorSpec((None, self.width), tf.float32)])
+        return super().export(filepath, format, **options)
 
     def get_config(self) -> dict[str, Any]:
-        known = {"classes": self.classes.get_config(), "source": dataclasses.asdict(self.source)}
-        return super().get_config() | known | self.settings.as_dict()
+        return self.settings.as_dict() | {
+            "name": self.name,
+            "seed": self.seed,
+            "format_version": FORMAT_VERSION,
+            "classes": self.classes.get_config(),
+            "source": dataclasses.asdict(self.source),
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         others = dict(config)
-        classes, source = (
-            Classes.from_config(others.pop("classes")),
-            Source.from_config(others.pop("source")),
-        )
-        return cls(classes, source=source, **others)
+        version = check_format(others.pop("format_version"), "This model")
+        classes = Classes.from_config(others.pop("classes"))
+        source = Source.from_config(others.pop("source"))
+        return cls(classes, source=source, **cls.SETTINGS.migrated(others, version))
 
     def get_build_config(self) -> dict[str, Any] | None:
-        if not self.built:
-            return None
-        return {"width": self.width, "seen": np.flatnonzero(self.seen).tolist()}
+        seen = np.flatnonzero(self.seen).tolist()
+        return (
+            {"width": self.width, "seen": seen, "chosen": self.chosen.as_dict()} if seen else None
+        )
 
     def build_from_config(self, config: dict[str, Any]) -> None:
-        self._build(config["width"], config["seen"])
+        self.width, self.seen[config["seen"]] = config["width"], True
+        self.chosen = self.settings.replace(**config.get("chosen", {}))
+        with float32_layers(), fitting.seeded_initializers(self.seed):
+            self.build((None, self.width))
+            if not all(
+                layer.built for layer in self.layers
+            ):  # Those take their shapes from a call.
+                self.embed_examples(tf.zeros((1, self.width)))
+                self.embed_classes(self.describe(self.classes.attributes[:1], np.zeros(1, int)))
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        objective.restore_compiled(self, config)
 
     def save_own_variables(self, store: Any) -> None:
-        self.settle()
-        store["epochs_done"] = self.epochs_done.numpy()
+        super().save_own_variables(store)
         store["transductive"] = np.array(self.transductive)
         if self.calibration:
-            store["calibration"] = np.array([self.calibration.offset, self.calibration.temperature])
-            for name, column in zip(
-                Verdicts._fields, self.calibration.held_out or (), strict=False
-            ):
-                store[name] = column
+            self.calibration.save(store)
 
     def load_own_variables(self, store: Any) -> None:
         values = {name: np.asarray(store[name]) for name in list(store.keys())}
-        self.epochs_done.assign(values["epochs_done"])
         self.transductive = bool(values["transductive"])
-        if "calibration" in values:
-            held_out = (
-                Verdicts(*map(values.__getitem__, Verdicts._fields)) if "margin" in values else None
+        self.calibration = Calibration.load(values) if "calibration" in values else None
+        if "epochs_done" in values:
+            self.migrate_format_1(values, store)
+        else:
+            super().load_own_variables({k: v for k, v in values.items() if k.isdigit()})
+        self.forget_compiled()
+
+    def migrate_format_1(self, values: dict[str, np.ndarray], store: Any) -> None:
+        """Format 1 kept outside its variables what the head and the calibrator now hold."""
+        self.epochs_done.assign(values["epochs_done"])
+        if self.calibration:
+            self.calibrator.store(
+                offset=self.calibration.offset, temperature=self.calibration.temperature
             )
-            offset, temperature = values["calibration"].tolist()
-            self.calibration = Calibration(offset, temperature, held_out)
+        if self.width:
+            self.describe_classes()
+        for layer in (self.described, self.head, self.calibrator):
+            layer.is_migrated = True
+
+
+def _refuse_weights(*weights: Any) -> None:
+    if any(weight is not None for weight in weights):
+        raise InputError("These models take no sample_weight or class_weight.")

@@ -2,10 +2,11 @@
 
 from common.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FORMAT_1_COUNT = 30  # Format 1 did not keep how many rows a seen class had, so each gets this many.
 
 
-def check_format(version: object, what: str) -> None:
+def check_format(version: object, what: str) -> int:
     if not isinstance(version, int) or version < 1:
         raise InputError(f"{what} has no valid format version.")
     if version > FORMAT_VERSION:
@@ -13,3 +14,4 @@ def check_format(version: object, what: str) -> None:
             f"{what} is in format {version}, and this gzsl reads up to {FORMAT_VERSION}. "
             "Upgrade gzsl to open it."
         )
+    return version

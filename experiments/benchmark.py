@@ -12,7 +12,8 @@ from pathlib import Path
 from absl import flags
 
 from common.data import catalogue
-from experiments import cli, options
+from experiments.shared import cli, options
+from experiments.shared.allocator import reusing_memory
 
 options.define_data()
 flags.DEFINE_multi_enum(
@@ -33,7 +34,7 @@ def main() -> None:
     rate = product.operations / min(alternately([product], 1)[0].seconds for _ in range(8))
     rows = [["Work", "Seconds", "Speed against the group's first", "Matrix rate", "Peak GB"]]
     for suite in FLAGS.suite:
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, reusing_memory():
             once = suite == "scale"
             groups = (
                 suites.scale(Path(scratch)) if once else getattr(suites, suite)(data, Path(scratch))
@@ -45,8 +46,8 @@ def main() -> None:
                     [
                         work.label,
                         f"{seconds:.2f}",
-                        f"{timings[0].seconds / seconds:.2f}x" * (len(group) > 1),
-                        f"{work.operations / seconds / rate:.0%}" * bool(work.operations),
+                        f"{timings[0].seconds / seconds:.2f}x" if len(group) > 1 else "",
+                        f"{work.operations / seconds / rate:.0%}" if work.operations else "",
                         f"{memory / 1e9:.2f}",
                     ]
                     for work, seconds, memory in timings

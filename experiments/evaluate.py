@@ -11,28 +11,28 @@ from absl import flags
 
 from common.data import catalogue
 from common.errors import InputError, about
-from experiments import cli, runs
+from experiments.runs import folder as runs
+from experiments.shared import cli, options
 
-flags.DEFINE_string("run", None, "The run folder.")
+options.define_run()
 flags.DEFINE_string("data", None, "A data set's name, or a folder. By default, the run's.")
 flags.DEFINE_string("features", None, "The stem of the feature file. By default, the run's.")
 FLAGS = flags.FLAGS
 
 
 def main() -> None:
-    folder = cli.existing(FLAGS.run, "run")
-    origin = runs.check_zero_shot_run(folder).get("origin") or {}
+    origin = options.run_results().get("origin") or {}
     where = FLAGS.data or origin.get("data", catalogue.EMBEDDED)
     features = FLAGS.features or origin.get("features", "res101")
     catalogue.locate(where, features)
-    cli.start_tensorflow()
+    model = options.run_model()
     import numpy as np
     import pandas as pd
 
     from common.data.dataset import Rows
     from common.data.load import load_dataset
+    from common.evaluation.scoring import evaluate_rows
 
-    model = runs.load_model(folder / runs.MODEL)
     backbone = model.source if model.source.backbone else catalogue.DEFAULT_BACKBONE
     data = load_dataset(where, features, "none", backbone)
     with about(where):
@@ -45,7 +45,7 @@ def main() -> None:
     if data.source.feature_names:
         rows = pd.DataFrame(np.asarray(rows), columns=data.source.feature_names)
     labels = model.classes.encode(np.array(data.classes.names)[data.test.labels])
-    _, figures = model.judge(Rows(model.as_inputs(rows), labels))
+    _, figures = evaluate_rows(model, Rows(model.read_features(rows), labels))
     results = runs.percent(figures) | {"transductive": model.transductive, "data": data.description}
     print(json.dumps(results, indent=2))
 

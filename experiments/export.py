@@ -9,20 +9,18 @@ signature `photo`, which takes `pixels` [height, width, 3] as RGB bytes.
 from absl import flags
 
 from common.files import atomic
-from experiments import cli, runs
+from experiments.shared import cli, options
 
-flags.DEFINE_string("run", None, "The run folder.")
+options.define_run()
 flags.DEFINE_string("out", None, "The folder to create.")
 FLAGS = flags.FLAGS
 
 
 def main() -> None:
-    folder, out = cli.existing(FLAGS.run, "run"), cli.vacant(FLAGS.out)
-    runs.check_zero_shot_run(folder)
-    cli.start_tensorflow()
+    options.run_results()
+    out, model = cli.vacant(FLAGS.out), options.run_model()
     from common.export import export_saved_model
 
-    model = runs.load_model(folder / runs.MODEL)
     with atomic(out) as draft:
         export_saved_model(model, draft)
     print(f"SavedModel: {FLAGS.out}")

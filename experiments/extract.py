@@ -10,7 +10,7 @@ from absl import flags
 
 from common.errors import InputError
 from common.files import atomic
-from experiments import cli, options
+from experiments.shared import cli, options
 
 flags.DEFINE_string("images", None, "A folder of photos, or of a folder for each class.")
 options.define_backbone()

@@ -13,9 +13,9 @@ import time
 from absl import flags
 
 from common.data import catalogue
-from common.recipes import FewShotSettings
-from experiments import cli, options, runs
-from experiments.recipes import parse_assignments
+from experiments.runs import folder as runs
+from experiments.shared import cli, models, options
+from experiments.shared.recipes import parse_assignments
 
 options.define_data()
 flags.DEFINE_multi_integer("ways", [5], "Classes in a test episode.", lower_bound=2)
@@ -33,12 +33,12 @@ FLAGS = flags.FLAGS
 
 def main() -> None:
     changes = parse_assignments(FLAGS.set)
-    FewShotSettings().replace(**changes)
+    models.light_object("proto_ltn.settings:FewShotSettings")().replace(**changes)
     catalogue.locate(FLAGS.data, FLAGS.features)
     runs.check_folder(FLAGS.out)
     start = time.perf_counter()
     cli.start_tensorflow()
-    from experiments import episodic
+    from experiments.runs import episodic
 
     problem = episodic.load_problem(
         FLAGS.data, FLAGS.features, FLAGS.backbone, FLAGS.image_size, FLAGS.seed

@@ -19,9 +19,9 @@ from absl import flags
 from common.data import catalogue
 from common.errors import InputError
 from common.files import write_text
-from experiments import cli, options
-from experiments.published import TABLES, Row
-from experiments.recipes import parse_assignments
+from experiments.papers.tables import TABLES, Row
+from experiments.shared import cli, options
+from experiments.shared.recipes import parse_assignments
 
 flags.DEFINE_enum(
     "table",
@@ -52,7 +52,8 @@ def main() -> None:
     caption = (
         f"Mean ± deviation (maximum) over {FLAGS.seeds} seeds" if FLAGS.seeds > 1 else "One seed"
     )
-    caption += f", with {', '.join(FLAGS.set)}" * bool(changes)
+    if changes:
+        caption += f", with {', '.join(FLAGS.set)}"
     page = f"{_markdown(records)}\n\n{caption}. Published figures are on ResNet-101 features.\n"
     text = io.StringIO()
     cli.write_csv([records[0], *(record.values() for record in records)], text)
@@ -62,11 +63,11 @@ def main() -> None:
 
 
 def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
+    from common.data.graph import LabelGraph
     from common.data.load import load_dataset
     from common.data.xlsa17 import benchmark_name
-    from common.graph import LabelGraph
-    from common.metrics import FIGURES
-    from experiments.training import train
+    from common.evaluation.metrics import FIGURES
+    from experiments.runs.zero_shot import train
 
     needs_graph = any(row.graph == "auto" for row in rows)
     data = load_dataset(place, FLAGS.features, "auto" if needs_graph else "none")
@@ -88,7 +89,7 @@ def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
             "model": row.label,
             "seeds": FLAGS.seeds,
         }
-        published = row.published.get(benchmark_name(data) or "", (None,) * 4)
+        published = row.published.get(benchmark_name(data) or "") or (None,) * 4
         for name, theirs in zip(FIGURES, published, strict=True):
             ours = [result[name] for result in results]
             record[name] = round(statistics.mean(ours), 2)
@@ -99,7 +100,7 @@ def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
 
 
 def _markdown(records: list[dict[str, Any]]) -> str:
-    from common.metrics import FIGURES
+    from common.evaluation.metrics import FIGURES
 
     def ours(record: dict[str, Any], name: str) -> str:
         if record["seeds"] == 1:

@@ -11,8 +11,8 @@ from typing import Any
 from absl import flags
 
 from common.data import catalogue
-from experiments import cli, options
-from experiments.studies import STUDIES, Variant
+from experiments.papers.studies import STUDIES, Variant
+from experiments.shared import cli, options
 
 flags.DEFINE_enum("name", "kernel", list(STUDIES), "The study.")
 options.define_data()
@@ -23,8 +23,8 @@ FLAGS = flags.FLAGS
 def main() -> None:
     catalogue.locate(FLAGS.data, FLAGS.features)
     data = options.dataset("auto")
-    from common.graph import LabelGraph
-    from common.metrics import FIGURES
+    from common.data.graph import LabelGraph
+    from common.evaluation.metrics import FIGURES
 
     graphs = {"auto": data.classes.graph, "flat": LabelGraph.flat(data.classes.names), "none": None}
     shown = FIGURES | {"curve_area": "Area"}
@@ -38,7 +38,7 @@ def main() -> None:
 
 
 def _measure(data: Any, variant: Variant) -> dict[str, float]:
-    from experiments.tuning import validate
+    from experiments.runs.tuning import validate
     from proto_ltn import ProtoLTN, transductive
 
     if not variant.transductive_weight:

@@ -10,7 +10,8 @@ import time
 
 from absl import flags
 
-from experiments import cli, options, runs
+from experiments.runs import folder as runs
+from experiments.shared import cli, options
 
 options.define_training()
 flags.DEFINE_string("out", None, "The run folder. By default, one under runs/.")
@@ -22,7 +23,7 @@ def main() -> None:
     runs.check_folder(FLAGS.out)
     start = time.perf_counter()
     data = options.dataset(FLAGS.graph)
-    from experiments.training import summary, train
+    from experiments.runs.zero_shot import summary, train
 
     folder, results = train(data, recipe, FLAGS.seed, FLAGS.out, time.perf_counter() - start)
     print(f"{summary(results)}\nRun folder: {folder}")

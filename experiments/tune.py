@@ -15,7 +15,7 @@ from absl import flags
 
 from common.errors import InputError
 from common.files import write_text
-from experiments import cli, options
+from experiments.shared import cli, options
 
 options.define_training()
 flags.DEFINE_integer("trials", 30, "Trials in all, counting earlier ones.", lower_bound=1)
@@ -28,7 +28,7 @@ FLAGS = flags.FLAGS
 def main() -> None:
     recipe = options.recipe()
     data = options.dataset(FLAGS.graph)
-    from experiments import tuning
+    from experiments.runs import tuning
 
     name = tuning.study_name(data, recipe, FLAGS.seed)
     out = Path(FLAGS.out or f"runs/{name}").expanduser()

@@ -6,11 +6,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from common.graph import LabelGraph
-from common.recipes import GraphPriorSettings
+from common.data.graph import LabelGraph
+from graph_prior_vae import losses
 from graph_prior_vae.cada_vae import CadaVAE, Terms
 from graph_prior_vae.gaussians import STANDARD, Gaussian, kl_divergence, margin_loss, where
 from graph_prior_vae.relations import Relations
+from graph_prior_vae.settings import GraphPriorSettings
 
 
 @keras.saving.register_keras_serializable("gzsl")
@@ -24,15 +25,19 @@ class GraphPriorVAE(CadaVAE):
     SETTINGS = GraphPriorSettings
     ANNEALED = (*CadaVAE.ANNEALED, "prior")
 
-    def describe_classes(self) -> None:
-        graph = self.classes.graph or LabelGraph.flat(self.classes.names)
-        self.relations = Relations(graph, self.seen, keep_root=self.settings.root == "learned")
-        nodes = self.condition(graph.node_attributes(self.classes.attributes))
-        self.node_descriptions = tf.constant(np.pad(nodes, ((0, 1), (0, 0))))  # and N(0, I)
-        self.descriptions = self.node_descriptions[: len(self.classes)]
+    def build(self, input_shape: tuple[None, int]) -> None:
+        super().build(input_shape)
+        self._relate_classes()
 
-    def term_names(self) -> list[str]:
-        return [*super().term_names(), "margin"]
+    def describe_classes(self) -> None:
+        super().describe_classes()
+        self._relate_classes()
+
+    def _relate_classes(self) -> None:
+        graph = self.classes.graph or LabelGraph.flat(self.classes.names)
+        self.relations = Relations(graph, self.seen, keep_root=self.chosen.root == "learned")
+        nodes = self.describe(graph.node_attributes(self.classes.attributes))
+        self.node_descriptions = tf.constant(np.pad(nodes, ((0, 1), (0, 0))))  # and N(0, I)
 
     def encode_classes(
         self, labels: tf.Tensor, of_features: Gaussian, key: tf.Tensor
@@ -52,34 +57,39 @@ class GraphPriorVAE(CadaVAE):
         encoded = where(nodes == relations.standard, STANDARD, encoded)
         of_classes, of_priors, row_positives, prior_positives = encoded.split(4)
         row_negatives, prior_negatives = of_priors.take(negatives).split(2)
-        if not self.settings.rows_move_priors:
+        if not self.chosen.rows_move_priors:
             row_positives, row_negatives = tf.nest.map_structure(
                 tf.stop_gradient, (row_positives, row_negatives)
             )
         row_counts, prior_counts = tf.split(tf.cast(has_negative, tf.float32), 2)
         row_below, prior_below = tf.split(relations.is_above(anchors, positives), 2)
+        of_rows = self._ranking(row_positives, row_negatives, row_below, row_counts)
+        among_priors = self._ranking(prior_positives, prior_negatives, prior_below, prior_counts)
+        return of_classes, {
+            "margin": losses.row_ranking(of_rows, of_features, of_classes),
+            "prior": losses.prior_loss(among_priors, of_priors),
+        }
 
-        rows = sum(  # Eq. 8, for both modalities
-            self.ranking(gaussians, row_positives, row_negatives, row_below)
-            for gaussians in (of_features, of_classes)
-        )
-        ranking = self.ranking(of_priors, prior_positives, prior_negatives, prior_below)
-        prior = ranking * prior_counts + kl_divergence(of_priors)  # Eq. 9
-        margin = tf.reduce_sum(rows * row_counts)
-        return of_classes, {"margin": margin, "prior": tf.reduce_sum(prior)}
-
-    def ranking(
-        self, anchor: Gaussian, positive: Gaussian, negative: Gaussian, positive_is_below: tf.Tensor
-    ) -> tf.Tensor:
+    def _ranking(
+        self,
+        positive: Gaussian,
+        negative: Gaussian,
+        positive_is_below: tf.Tensor,
+        counts: tf.Tensor,
+    ) -> losses.Ranking:
         """Eq. 6 and 7, with the divergence in the direction that the settings name."""
-        direction = self.settings.divergence
+        direction = self.chosen.divergence
         flip = positive_is_below & (direction == "upward") | (direction == "to_anchor")
 
-        def divergence(other: Gaussian) -> tf.Tensor:
-            return kl_divergence(where(flip, other, anchor), where(flip, anchor, other))
+        def ranking(anchor: Gaussian) -> tf.Tensor:
+            def divergence(other: Gaussian) -> tf.Tensor:
+                return kl_divergence(where(flip, other, anchor), where(flip, anchor, other))
 
-        return margin_loss(divergence(positive), divergence(negative), self.settings.margin)
+            return counts * margin_loss(
+                divergence(positive), divergence(negative), self.chosen.margin
+            )
+
+        return ranking
 
     def total(self, terms: Terms) -> tf.Tensor:
-        """Eq. 10. The margin of Eq. 8 shares the KL term's weight."""
-        return super().total(terms) + terms["kl_weight"] * terms["margin"]
+        return losses.graph_prior_loss(terms)

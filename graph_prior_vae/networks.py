@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from common.arrays import chunks
+from common.data.arrays import chunks
 from common.data.dataset import Rows
 from graph_prior_vae.gaussians import Gaussian
 

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
-from common.graph import LabelGraph
+from common.data.graph import LabelGraph
 
 
 class Relations:

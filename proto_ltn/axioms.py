@@ -8,21 +8,24 @@ from proto_ltn.operators import Exists, Forall, ForallByLogProduct, ForallByMean
 from proto_ltn.world import World, ZeroShotWorld
 
 
-def affirmative(world: World, p: float, exclusive: bool = False) -> Formula:
+def affirmative(world: World, p: float, exclusive: bool = False, lengths: bool = False) -> Formula:
     """Eq. 18, as a log-truth: every query is of its own class.
 
     The paper's guard, label = class, leaves one prototype for each query. Pairing them up
     gives the same value without the table, unless exclusivity needs the other classes.
+
+    Args:
+        lengths: Whether it also holds of lengths, where `isOfClass` compares only directions.
     """
-    weights = world.query_weights
     if exclusive:
         body = world.is_of_class([world.queries, world.prototypes], log=True, exclusive=True)
         guard = equal([world.labels, world.classes])
-        guard.tensor *= weights[:, None]
         return ForallByLogProduct([world.queries, world.prototypes], body, mask=guard, p=p)
     pairs = ltn.diag(world.queries, world.own_prototypes)
     body = world.is_of_class(pairs, log=True)
-    return ForallByLogProduct(pairs, body, mask=Formula(weights, body.free_vars), p=p)
+    if lengths:
+        body.tensor = world.is_of_class.model.with_lengths(body.tensor, *(x.tensor for x in pairs))
+    return ForallByLogProduct(pairs, body, p=p)
 
 
 def negative(world: World, p: float, exclusive: bool = False) -> Formula:

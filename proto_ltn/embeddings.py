@@ -5,9 +5,10 @@ import numpy as np
 import tensorflow as tf
 
 from common.data.dataset import Rows
-from common.precision import float32_layers
-from common.recipes import ZeroShotSettings
-from common.whitening import Whitening, first_guess
+from common.layers.conditioning import first_guess
+from common.layers.precision import float32_layers
+from common.layers.whitening import Whitening
+from common.settings import ZeroShotSettings
 
 _COMPONENTS, _SHRINKAGE = 128, 5.0
 

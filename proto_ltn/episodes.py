@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from common.alignment import in_row_order
-from common.batches import prefetched
+from common.data.alignment import in_row_order
+from common.data.batches import prefetched
 from common.errors import InputError
 
 

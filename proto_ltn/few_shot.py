@@ -11,12 +11,13 @@ import ltn
 import numpy as np
 import tensorflow as tf
 
-from common.alignment import headers, in_column_order, in_row_order
+from common import objective
+from common.data.alignment import headers, in_column_order, in_row_order
 from common.errors import InputError
-from common.recipes import FewShotSettings
-from common.training import ObjectiveModel, StopWhenNotFinite, Terms
+from common.versions import FORMAT_VERSION, check_format
 from proto_ltn import knowledge
 from proto_ltn.episodes import EpisodeSampler, as_examples
+from proto_ltn.settings import FewShotSettings
 from proto_ltn.world import World
 
 Episode = tuple[tf.Tensor, tf.Tensor]  # support [ways, shots, ...] and queries [n, ...]
@@ -32,7 +33,7 @@ def get_prototypes(
 
 
 @keras.saving.register_keras_serializable("gzsl")
-class FewShotProtoLTN(ObjectiveModel):
+class FewShotProtoLTN(keras.Model):
     """Learns an embedding in which a few examples of a new class make a good prototype.
 
     Args:
@@ -42,17 +43,20 @@ class FewShotProtoLTN(ObjectiveModel):
     """
 
     def __init__(
-        self, embedding: keras.Layer, axioms: knowledge.Axioms = (), seed: int = 0, **settings: Any
+        self,
+        embedding: keras.Layer,
+        axioms: knowledge.Axioms = (),
+        seed: int = 0,
+        name: str | None = None,
+        **settings: Any,
     ) -> None:
-        inherited = {
-            key: settings.pop(key) for key in ("name", "format_version") if key in settings
-        }
-        super().__init__(seed, **inherited)
+        super().__init__(name=name, dtype="float32")
+        self.seed = objective.checked_seed(seed)
         self.settings = FewShotSettings().replace(**settings)
         self.embedding = embedding
         self.get_embedding = ltn.Function(embedding)
         self.knowledge = knowledge.KnowledgeBase(self.settings, axioms, seed)
-        self.terms = Terms(["loss", *self.knowledge.names])
+        self.terms = objective.Terms(["loss", *self.knowledge.names])
         self.accuracy = keras.metrics.SparseCategoricalAccuracy("accuracy")
 
     def build(self, input_shape: Sequence[Sequence[int]]) -> None:
@@ -90,6 +94,16 @@ class FewShotProtoLTN(ObjectiveModel):
         terms = self.knowledge.terms(self.world(episode, labels, training=True))
         return terms | {"loss": terms["loss"] + sum(self.embedding.losses)}
 
+    def compile(self, optimizer: Any = None, loss: Any = None, **options: Any) -> None:
+        """As Keras's, but by default with Adam at the settings' rate, and compiled by XLA."""
+        super().compile(**objective.compile_arguments(self, optimizer, loss, **options))
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        objective.restore_compiled(self, config)
+
+    def train_step(self, data: tuple[Episode, tf.Tensor]) -> dict[str, tf.Tensor]:
+        return objective.train_step(self, *data)
+
     def test_step(self, data: tuple[Episode, tf.Tensor]) -> dict[str, tf.Tensor]:
         episode, labels = data
         world = self.world(episode, labels)
@@ -114,7 +128,7 @@ class FewShotProtoLTN(ObjectiveModel):
         ]:
             if isinstance(data, tf.data.Dataset) and data.cardinality() < 0:
                 kwargs.setdefault(steps, 100)
-        callbacks = [StopWhenNotFinite(), *(callbacks or [])]
+        callbacks = [objective.StopWhenNotFinite(), *(callbacks or [])]
         return super().fit(x, callbacks=callbacks, **{"shuffle": False} | kwargs)
 
     def embed(self, examples: Any) -> np.ndarray:
@@ -166,17 +180,17 @@ class FewShotProtoLTN(ObjectiveModel):
         return np.array([np.mean(predictions(rows).numpy() == sampler.answers) for rows in drawn])
 
     def get_config(self) -> dict[str, Any]:
-        return (
-            super().get_config()
-            | self.settings.as_dict()
-            | {
-                "embedding": keras.saving.serialize_keras_object(self.embedding),
-                "axioms": self.knowledge.saved_axioms(),
-            }
-        )
+        return self.settings.as_dict() | {
+            "name": self.name,
+            "seed": self.seed,
+            "format_version": FORMAT_VERSION,
+            "embedding": keras.saving.serialize_keras_object(self.embedding),
+            "axioms": self.knowledge.saved_axioms(),
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> FewShotProtoLTN:
         others = dict(config)
+        check_format(others.pop("format_version"), "This model")
         embedding = keras.saving.deserialize_keras_object(others.pop("embedding"))
         return cls(embedding, knowledge.deserialize_axioms(others.pop("axioms")), **others)

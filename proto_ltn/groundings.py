@@ -1,23 +1,24 @@
 """The two ways to ground `getEmbedding` and `getPrototypes` for zero-shot learning.
 
-Each has an `embedding` layer and a `prototypes` layer. `describe` gives the input of the second,
-`adapt` sets what comes straight from the data, and `penalty` is the regulariser of Eq. 2.
+Each can `embed` features, `describe` classes, `place` those descriptions, and give the
+regulariser of Eq. 2 as its `penalty`.
 """
 
 from __future__ import annotations
 
-import functools
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
-from common.classes import Classes
-from common.data.dataset import Rows
-from common.recipes import ProtoLTNSettings
-from common.whitening import Moments, Whitening
-from proto_ltn.kernel import class_kernel, regress, shrinker
+from common.data.classes import Classes
+from common.layers.head import usual_count
+from common.layers.state import State
+from common.layers.whitening import Whitening
+from proto_ltn import kernel
+from proto_ltn.settings import ProtoLTNSettings
 
 
 class NetworkGrounding(keras.layers.Layer):
@@ -26,7 +27,6 @@ class NetworkGrounding(keras.layers.Layer):
     def __init__(self, settings: ProtoLTNSettings, attributes: int, width: int, seed: int) -> None:
         super().__init__(name="grounding")
         self.l2 = settings.l2
-        self.embedding = keras.layers.Identity()
         layers = [
             keras.layers.Dense(
                 units,
@@ -36,66 +36,82 @@ class NetworkGrounding(keras.layers.Layer):
             for n, units in enumerate([settings.hidden_units, width])
         ]
         self.prototypes = keras.Sequential([keras.Input((attributes,)), *layers])
+        self.built = True
+
+    def embed(self, features: tf.Tensor) -> tf.Tensor:
+        return features
 
     def describe(self, classes: Classes, labels: np.ndarray, attributes: np.ndarray) -> np.ndarray:
         return attributes
 
-    def adapt(self, classes: Classes, rows: Rows) -> np.ndarray:
-        """Returns the weight of each class's rows."""
-        return np.ones(len(classes))
+    def place(self, descriptions: tf.Tensor) -> tf.Tensor:
+        return self.prototypes(descriptions)
 
-    def penalty(self, batch_size: tf.Tensor) -> tf.Tensor:
+    def penalty(self, model: Any, batch_size: tf.Tensor) -> tf.Tensor:
         return self.l2 * tf.add_n([tf.nn.l2_loss(w) for w in self.prototypes.trainable_weights])
 
 
 class KernelGrounding(keras.layers.Layer):
-    """A whitening embedding, and prototypes that are linear in a class's kernel features.
+    """A whitening embedding, and priors that are linear in a class's kernel features.
 
-    With classes weighted equally and this penalty, the affirmative axiom is kernel ridge
-    regression onto the class means, so `adapt` can put the weights at its maximum.
+    With this penalty, the affirmative axiom is kernel ridge regression onto the class means, so
+    `regress` can put the weights at its maximum.
+
+    Attributes:
+        embedding: The first part of `getEmbedding`.
+        misses: Its `axes` `[axes, units]` are the second: see `kernel.shrinking_axes`.
+        regression: Its `slopes` `[seen, units]` take kernel features to a prior. `decay` is their
+            penalty, and `rows` the number of rows over which that is spread.
     """
 
     def __init__(self, settings: ProtoLTNSettings, seen: np.ndarray, width: int) -> None:
         super().__init__(name="grounding")
-        self.settings, self.seen = settings, seen
+        self.settings, self.seen, self.width = settings, seen, width
         self.embedding = Whitening(settings.power, settings.scaling, width)
-        self.embedding.build((None, width))
-        # A GPU rounds float32 products to 10 bits, and a wide kernel's values differ by less.
-        linear = functools.partial(
-            keras.layers.Dense, use_bias=False, kernel_initializer="zeros", dtype="float64"
-        )
-        # The fixed layer takes a class's kernel values to features whose products are the kernel.
-        self.prototypes = keras.Sequential(
-            [
-                keras.Input((len(seen),)),
-                linear(len(seen), trainable=False),
-                linear(width),
-                keras.layers.Identity(),
-            ]
-        )
+        self.misses = State(axes=np.zeros((0, width)))
+        self.regression = State(("slopes",), slopes=np.zeros((len(seen), width)), decay=0, rows=1)
+        self.built = True
+
+    def embed(self, features: tf.Tensor) -> tf.Tensor:
+        return self.shrink(self.embedding(features))
+
+    def shrink(self, points: tf.Tensor) -> tf.Tensor:
+        axes = self.misses.axes.value
+        return points - tf.matmul(tf.matmul(points, axes, transpose_b=True), axes)
+
+    def seen_kernel(self, classes: Classes) -> np.ndarray:
+        return kernel.class_kernel(classes, self.seen, self.seen, self.settings)
 
     def describe(self, classes: Classes, labels: np.ndarray, attributes: np.ndarray) -> np.ndarray:
-        return class_kernel(classes, labels, self.seen, self.settings, attributes).astype("f4")
+        """`[labels, seen]`: features whose products are the kernel."""
+        values = kernel.class_kernel(classes, labels, self.seen, self.settings, attributes)
+        root = kernel.kernel_root(self.seen_kernel(classes))
+        return linalg.solve_triangular(root, values.T, lower=True, check_finite=False).T.astype(
+            "f4"
+        )
 
-    def adapt(self, classes: Classes, rows: Rows) -> np.ndarray:
-        """Solves for every weight. Returns the weight of each class's rows."""
-        s, ridge = self.settings, self.settings.ridge or 0.0
-        moments = Moments.of(rows, s.power, s.scaling)
-        matrix, means = moments.whitening(s.shrinkage, s.scaling), moments.means - moments.centre
-        kernel = class_kernel(classes, self.seen, self.seen, s)
-        _, misses = regress(kernel, means @ matrix, ridge)
-        matrix = shrinker(misses, s.miss_shrinkage or 0.0)(matrix) / len(matrix) ** 0.5
-        self.embedding.set_weights([moments.centre, matrix])
+    def place(self, descriptions: tf.Tensor) -> tf.Tensor:
+        # A GPU rounds float32 products to 10 bits, and a wide kernel's values differ by less.
+        slopes = tf.cast(self.regression.slopes.value, tf.float64)
+        return tf.cast(tf.matmul(tf.cast(descriptions, tf.float64), slopes), tf.float32)
 
-        values, vectors = linalg.eigh(kernel, driver="evd")
-        basis = vectors / np.sqrt(np.where(values > 1e-6, values, np.inf))
-        weights = (kernel @ basis).T @ (means @ matrix) / (values + ridge)[:, None]
-        self.prototypes.set_weights([basis, weights])
-        sizes = np.bincount(rows.labels, minlength=len(classes))
-        return len(rows) / len(self.seen) / np.maximum(sizes, 1)
+    def regress(self, features: np.ndarray, counts: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """From the seen classes' kernel features and whitened means. Returns those means shrunk."""
+        settings, features = self.settings, features.astype(float)
+        ridges = kernel.class_ridges(counts, settings)
+        coefficients, misses = kernel.regress(features @ features.T, means, ridges)
+        strength = (settings.miss_shrinkage or 0.0) * self.width  # Whitening divides by its root.
+        self.misses.store(axes=kernel.shrinking_axes(misses, strength))
+        slopes = self.shrink((features.T @ coefficients).astype(np.float32))
+        decay = (settings.ridge or 0.0) * usual_count(counts) * (1 - (settings.mean_share or 0.0))
+        self.regression.store(slopes=slopes, decay=decay, rows=counts.sum())
+        return self.shrink(means).numpy()
 
-    def penalty(self, batch_size: tf.Tensor) -> tf.Tensor:
-        s = self.settings
-        share = batch_size / len(self.seen) * s.alpha / s.p_forall
-        squares = tf.reduce_sum(tf.square(self.prototypes.layers[-2].kernel))
-        return share * s.ridge * tf.cast(squares, tf.float32)
+    def penalty(self, model: Any, batch_size: tf.Tensor) -> tf.Tensor:
+        """This batch's share of the slopes' decay, and of the head's pull towards the priors."""
+        priors = self.place(tf.gather(model.descriptions, self.seen))
+        moves = tf.reduce_sum(tf.square(model.head.posterior(priors, self.seen) - priors), axis=1)
+        pull = tf.reduce_sum(tf.gather(model.head.strengths.value, self.seen) * moves)
+        decay = self.regression.decay.value * tf.reduce_sum(tf.square(self.regression.slopes.value))
+        share = batch_size / self.regression.rows.value
+        return share * self.settings.alpha / self.settings.p_forall * (pull + decay)

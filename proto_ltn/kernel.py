@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
-from common.classes import Classes
-from common.graph import LabelGraph
-from common.recipes import ProtoLTNSettings
-from common.whitening import condition_attributes
+from common.data.classes import Classes
+from common.data.graph import LabelGraph
+from common.layers.conditioning import condition_attributes
+from common.layers.head import usual_count
+from proto_ltn.settings import ProtoLTNSettings
+
+_JITTER = 1e-7  # Classes with one description make the kernel singular.
 
 
 def class_kernel(
@@ -29,7 +30,8 @@ def class_kernel(
     """
     reference = classes.attributes[seen]
     rows = classes.attributes[labels] if attributes is None else attributes
-    rows, columns = (condition_attributes(a, reference, settings) for a in (rows, reference))
+    both = condition_attributes(np.vstack([rows, reference]), reference, settings)
+    rows, columns = np.split(both, [len(rows)])
     distances = (rows**2).sum(axis=1)[:, None] + (columns**2).sum(axis=1) - 2 * rows @ columns.T
     width = settings.kernel_width or 1.0
     # Distances average 2. The divisor keeps the ridge's meaning the same at every width.
@@ -41,25 +43,42 @@ def class_kernel(
 
 def lineage_kernel(graph: LabelGraph, labels: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """The cosine between sets of ancestors, each with the class itself and without any root."""
-    telling = graph.lineages[seen].sum(axis=0) < len(seen)
-    lineages = sparse.csr_array(graph.lineages.multiply(telling), dtype=float)
+    is_below_root = graph.lineages[seen].sum(axis=0) < len(seen)
+    lineages = sparse.csr_array(graph.lineages.multiply(is_below_root), dtype=float)
     lengths = np.sqrt(np.maximum(lineages.sum(axis=1), 1))
     return (lineages[labels] @ lineages[seen].T).toarray() / lengths[labels, None] / lengths[seen]
 
 
-def regress(kernel: np.ndarray, means: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+def kernel_root(kernel: np.ndarray) -> np.ndarray:
+    """The lower triangle whose rows are the seen classes' features: their products are `kernel`."""
+    return linalg.cholesky(kernel + _JITTER * np.eye(len(kernel)), lower=True, check_finite=False)
+
+
+def class_ridges(counts: np.ndarray, settings: ProtoLTNSettings) -> np.ndarray:
+    """How far each class's mean may lie from its prior: `ridge`, and more for few rows."""
+    share = settings.mean_share or 0.0
+    return (settings.ridge or 0.0) * (share + (1 - share) * usual_count(counts) / counts)
+
+
+def regress(
+    kernel: np.ndarray, means: np.ndarray, ridges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and by how much each class's mean is missed when that class is left out."""
-    inverse = np.linalg.inv(kernel + ridge * np.eye(len(kernel)))
+    inverse = np.linalg.inv(kernel + np.diag(ridges))
     coefficients = inverse @ means
     return coefficients, coefficients / inverse.diagonal()[:, None]
 
 
-def shrinker(misses: np.ndarray, strength: float) -> Callable[[np.ndarray], np.ndarray]:
-    """The map that scales each direction by 1 / sqrt(1 + strength x the misses' variance in it)."""
-    if not strength:
-        return lambda points: points
-    squares, mixes = np.linalg.eigh(misses @ misses.T)
-    squares = np.maximum(squares, 1e-9)
-    lost = 1 - 1 / np.sqrt(1 + strength * squares / len(misses))
-    directions = (mixes.T @ misses * np.sqrt(lost / squares)[:, None]).astype(np.float32)
-    return lambda points: points - (points @ directions.T) @ directions
+def shrinking_axes(misses: np.ndarray, strength: float) -> np.ndarray:
+    """`[axes, units]`, such that `x - x @ axes.T @ axes` shrinks where prototypes miss.
+
+    Each principal direction of the misses is scaled by 1 / sqrt(1 + strength x their variance).
+    """
+    if len(misses) < misses.shape[1]:
+        squares, mixes = np.linalg.eigh(misses @ misses.T)
+        axes = mixes.T @ misses / np.sqrt(np.maximum(squares, 1e-12))[:, None]
+    else:
+        squares, columns = np.linalg.eigh(misses.T @ misses)
+        axes = columns.T
+    lost = 1 - 1 / np.sqrt(1 + strength * np.maximum(squares, 0) / len(misses))
+    return axes * np.sqrt(lost)[:, None]

@@ -11,10 +11,10 @@ import tensorflow as tf
 from ltn.core import Formula
 
 from common.errors import InputError
-from common.precision import float32_layers
-from common.recipes.proto_ltn import LogicSettings
+from common.layers.precision import float32_layers
 from proto_ltn.axioms import affirmative, negative
 from proto_ltn.predicates import Distance, IsOfClass, Relation
+from proto_ltn.settings import LogicSettings
 from proto_ltn.world import World
 
 # A function from a world to a formula, or a Keras layer whose `call` is one.
@@ -40,7 +40,7 @@ class KnowledgeBase(keras.layers.Layer):
         self.settings, self.seed = settings, seed
         self.axioms = [axiom for axiom, _ in pairs]
         self.axiom_weights = [float(weight) for _, weight in pairs]
-        self.names = ["affirmative", *["negative"] * bool(settings.negative_weight)]
+        self.names = ["affirmative", "negative"] if settings.negative_weight else ["affirmative"]
         for axiom, weight in pairs:
             if not callable(axiom) or not 0 <= weight < math.inf:
                 raise InputError(f"An axiom is a function with a weight of 0 or more: {axiom!r}.")
@@ -49,21 +49,29 @@ class KnowledgeBase(keras.layers.Layer):
             self.names.append(name_of(axiom))
 
     @float32_layers()
-    def build(self, input_shape: tuple[int | None, int]) -> None:
+    def build(self, input_shape: tuple[int | None, int], cosine: Any = None) -> None:
+        """`cosine` is as for `Distance`. By default, the `predicate` setting decides."""
         if self.settings.predicate == "relation":
             self.similarity = Relation(input_shape[-1], self.seed)
         else:
-            self.similarity = Distance(self.settings.alpha, self.settings.predicate == "cosine")
+            self.similarity = Distance(
+                self.settings.alpha, cosine or self.settings.predicate == "cosine"
+            )
         self.is_of_class = IsOfClass(self.similarity)
 
     def terms(self, world: World) -> dict[str, tf.Tensor]:
         """The loss and each axiom's truth. The affirmative's is per query, as it underflows."""
-        s = self.settings
-        log_truth = affirmative(world, s.p_forall, s.exclusive).tensor
-        terms = {"affirmative": tf.exp(log_truth * s.p_forall / tf.reduce_sum(world.query_weights))}
-        if s.negative_weight:
-            terms["negative"] = negative(world, s.p_forall, s.exclusive).tensor
-        loss = episode_loss(log_truth, terms.get("negative"), s.negative_weight, s.p_agg)
+        settings, p = self.settings, self.settings.p_forall
+        log_truth = affirmative(
+            world, p, settings.exclusive, settings.predicate == "euclidean"
+        ).tensor
+        queries = tf.cast(tf.shape(world.queries.tensor)[0], tf.float32)
+        terms = {"affirmative": tf.exp(log_truth * p / queries)}
+        if settings.negative_weight:
+            terms["negative"] = negative(world, p, settings.exclusive).tensor
+        loss = episode_loss(
+            log_truth, terms.get("negative"), settings.negative_weight, settings.p_agg
+        )
         for axiom, weight in zip(self.axioms, self.axiom_weights, strict=True):
             formula = evaluate(axiom, world)
             if formula.free_vars:
@@ -147,6 +155,9 @@ def deserialize_axioms(saved: Iterable[Sequence[Any]]) -> list[tuple[Axiom, floa
     for name, config, weight in saved:
         axiom = keras.saving.get_registered_object(name)
         if axiom is None:
-            raise InputError(f"The model has the axiom {name!r}. Import its module before loading.")
+            raise InputError(
+                f"The model has the axiom {name!r}. Import its module before loading: "
+                "in a command, with --import=MODULE."
+            )
         axioms.append((axiom if config is None else axiom.from_config(config), weight))
     return axioms

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -11,26 +11,60 @@ import tensorflow as tf
 from ltn.core import Formula, Term
 
 from common.errors import InputError
-from common.geometry import squared_distances
+from common.layers.geometry import lengths, squared_distances, unit_if
 
 RELATION_UNITS = 128
 
 
-class Distance(keras.layers.Layer):
-    """Eq. 16: log isOfClass = -alpha d^2, with d Euclidean, or between directions (`cosine`)."""
+class Prototypes(ltn.Variable):
+    """Classes, as `isOfClass` sees them.
 
-    def __init__(self, alpha: float, cosine: bool) -> None:
+    Attributes:
+        log_priors: `[classes]`, at most 0, or None. Calibration makes some classes less likely.
+    """
+
+    def __init__(self, label: str, points: tf.Tensor, log_priors: tf.Tensor | None = None) -> None:
+        super().__init__(label, points)
+        self.log_priors = log_priors
+
+    def only(self) -> Term:
+        """The first of them, as a term with no free variable."""
+        term = Term(self.tensor[0], free_vars=[])
+        term.log_priors = None if self.log_priors is None else self.log_priors[0]
+        return term
+
+
+class Distance(keras.layers.Layer):
+    """Eq. 16: log isOfClass = -alpha d^2, with d Euclidean, or between the vectors at length one.
+
+    Args:
+        cosine: Whether it is the second, or a function that reads that from a variable.
+    """
+
+    def __init__(self, alpha: float, cosine: bool | Callable[[], Any]) -> None:
         super().__init__()
-        self.alpha, self.cosine = alpha, cosine
+        self.alpha, self.cosine = alpha, cosine if callable(cosine) else lambda: cosine
 
     def call(self, pair: Sequence[tf.Tensor]) -> tf.Tensor:
         """Two `[n, units]` tensors, row by row, to `[n]`."""
-        points, prototypes = (tf.math.l2_normalize(x, -1) if self.cosine else x for x in pair)
+        points, prototypes = (unit_if(self.cosine(), x) for x in pair)
         return -self.alpha * tf.reduce_sum(tf.square(points - prototypes), -1)
 
     def table(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
         """`[n, units]` and `[m, units]` to `[n, m]`."""
-        return -self.alpha * squared_distances(points, prototypes, self.cosine)
+        return -self.alpha * squared_distances(points, prototypes, self.cosine())
+
+    def with_lengths(self, logs: tf.Tensor, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
+        """Paired log-truths, weighted by both lengths, and conjoined with "the lengths are equal".
+
+        For a cosine predicate that restores the Euclidean Eq. 16, whose maximum has a closed form:
+        |x - p|^2 = |x| |p| |x / |x| - p / |p||^2 + (|x| - |p|)^2.
+        """
+        if self.cosine() is False:
+            return logs
+        first, second = lengths(points), lengths(prototypes)
+        conjoined = first * second * logs - self.alpha * tf.square(first - second)
+        return tf.where(tf.cast(self.cosine(), tf.bool), conjoined, logs)
 
 
 class Relation(keras.layers.Layer):
@@ -58,7 +92,7 @@ class Relation(keras.layers.Layer):
 
 
 class IsOfClass(ltn.Predicate):
-    """`isOfClass([points, prototypes])`.
+    """`isOfClass([points, prototypes])`: the grounding's truth, and the class's prior.
 
     Over two different variables, `ltn` would tile both to points x prototypes x units. This
     hands it the grounding's table instead, which has the same values.
@@ -71,11 +105,18 @@ class IsOfClass(ltn.Predicate):
         points, prototypes = terms
         variables = [*points.free_vars, *prototypes.free_vars]
         if len(points.free_vars) == len(prototypes.free_vars) == 1 and len(set(variables)) == 2:
-            logs = self.model.table(points.tensor, prototypes.tensor)
-            logs = tf.nn.log_softmax(logs) if exclusive else logs
+            logs = Formula(self.model.table(points.tensor, prototypes.tensor), variables)
         elif exclusive:
             raise InputError("An exclusive isOfClass needs two different variables.")
         else:
-            pairs: Any = super().__call__([points, prototypes])
-            logs, variables = pairs.tensor, pairs.free_vars
-        return Formula(logs if log else tf.exp(logs), variables)
+            logs = super().__call__([points, prototypes])
+        if getattr(prototypes, "log_priors", None) is not None:
+            logs = _conjoin(logs, Formula(prototypes.log_priors, prototypes.free_vars))
+        values = tf.nn.log_softmax(logs.tensor) if exclusive else logs.tensor
+        return Formula(values if log else tf.exp(values), logs.free_vars)
+
+
+def _conjoin(logs: Formula, of_classes: Formula) -> Formula:
+    """Product logic's conjunction, in log-truths, with a formula over one of its variables."""
+    shape = [-1 if variable in of_classes.free_vars else 1 for variable in logs.free_vars]
+    return Formula(logs.tensor + tf.reshape(of_classes.tensor, shape), logs.free_vars)

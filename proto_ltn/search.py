@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
+import tensorflow as tf
 
-from common.arrays import chunks
-from common.calibration import Calibration, HeldOut, best_offset, pooled
-from common.classes import Classes
 from common.data.dataset import Rows
-from common.data.folds import PARTS, balanced_sample, validation_folds
-from common.geometry import isolation, squared_distances
+from common.evaluation.cross_validation import CrossValidation, FoldModel
+from common.evaluation.search import Search
+from common.layers.conditioning import compress, first_guess
+from common.layers.moments import Moments
+from common.layers.whitening import Whitening
 from common.limits import check_memory
-from common.recipes import ProtoLTNSettings
-from common.whitening import Moments, compress, first_guess
-from proto_ltn.kernel import class_kernel, regress, shrinker
+from proto_ltn import kernel
+from proto_ltn.settings import ProtoLTNSettings
 
 START = {
     "ridge": 0.15,
@@ -25,6 +25,7 @@ START = {
     "graph_weight": 0.0,
     "miss_shrinkage": 0.3,
     "crowding": 0.1,
+    "mean_share": 0.5,
 }
 # Settings of the prototypes take milliseconds to try. Those of the embedding need a new whitening.
 PROTOTYPE_GRID: dict[str, tuple[Any, ...]] = {
@@ -36,129 +37,109 @@ PROTOTYPE_GRID: dict[str, tuple[Any, ...]] = {
     "attribute_power": (0.5, 0.65, 1.0),
     "crowding": (0.0, 0.05, 0.1, 0.2, 0.3),
     "miss_shrinkage": (0.0, 0.3, 1.0, 3.0),
+    "mean_share": (0.2, 0.5, 0.9),
 }
 EMBEDDING_GRID: dict[str, tuple[Any, ...]] = {
     "shrinkage": (0.01, 0.04, 0.15, 0.5, 1.5, 5.0, 20.0),
     "power": (0.5, 1.0),
     "scaling": ("rows", "columns"),
 }
-_ROWS = 8_000  # The search looks at about this many rows at most.
+_DEAR_WIDTH = 512
 
 
-class Projected(NamedTuple):
-    """A fold after whitening, in the span of its class means, where all prototypes lie.
+class Whitened(NamedTuple):
+    """A fold after whitening: its training classes' counts and means, and its held-out points."""
 
-    The last coordinate of `points` is the length of what lies outside that span.
-    """
-
+    counts: np.ndarray
     means: np.ndarray
-    points: np.ndarray
+    points: tf.Tensor
+
+    def in_span(self) -> Whitened:
+        """The same distances in fewer coordinates, as all prototypes lie in the span of the means.
+
+        The last coordinate of a point is the length of what lies outside that span.
+        """
+        if len(self.means) >= self.means.shape[1]:
+            return self
+        squares, mixes = np.linalg.eigh(self.means.astype(float) @ self.means.T)
+        lengths = np.sqrt(np.where(squares > 1e-12 * squares.max(), squares, np.inf))
+        span = (self.means.T @ (mixes / lengths)).astype(np.float32)
+        inside = tf.matmul(self.points, span)
+        outside = tf.reduce_sum(tf.square(self.points), 1) - tf.reduce_sum(tf.square(inside), 1)
+        points = tf.concat([inside, tf.sqrt(tf.maximum(outside, 0))[:, None]], axis=1)
+        return Whitened(self.counts, np.pad(self.means @ span, ((0, 0), (0, 1))), points)
 
 
-class Search:
-    """Coordinate ascent on validation H, over each setting that is left to the data."""
+class KernelValidation(CrossValidation):
+    """Twins that are solved again for each setting, from folds that are whitened only once."""
 
-    def __init__(self, classes: Classes, rows: Rows, settings: ProtoLTNSettings, seed: int) -> None:
-        self.classes, self.given = classes, settings
-        self.seen = np.unique(rows.labels)
-        guess = first_guess(settings, rows.features, classes.attributes[self.seen])
-        start = START | {"directions": rows.features.shape[1] >= 64}
-        self.best = guess.replace(**{k: v for k, v in start.items() if getattr(guess, k) is None})
+    def __init__(self, model: Any, rows: Rows) -> None:
+        super().__init__(model, rows, epochs=0)
+        check_memory("Whitening", 4 * rows.features.shape[1] ** 2 * (len(self.folds) + 7))
+        self._moments = functools.lru_cache(len(self.folds) + 2)(self._moments_of)
+        self._whitened = functools.lru_cache(4 * len(self.folds))(self._whiten)
 
-        rows = rows.take(balanced_sample(rows.labels, _ROWS, seed, least=5))
-        self.rows = Rows(rows.features, np.searchsorted(self.seen, rows.labels))
-        count = settings.folds
-        if count is None:  # Few classes give a noisy H, so they go round twice.
-            count = 3 if len(self.seen) > 300 else PARTS if len(self.seen) > 30 else 2 * PARTS
-        self.folds = validation_folds(self.rows.labels, count, seed)
-        check_memory("Whitening", 4 * rows.features.shape[1] ** 2 * (len(self.folds) + 5))
-        # A change must gain more than the noise of H, or it would only fit the folds.
-        self.margin = 0.15 / len(rows) ** 0.5
-        self._moments = functools.lru_cache(1)(self._moments_of)
-        self._projected = functools.lru_cache(6)(self._project)
-        self._harmonic = functools.cache(self._validate)
+    def fold_model(
+        self, number: int, settings: Any, epochs: int = 0, callbacks: Sequence[Any] = ()
+    ) -> FoldModel:
+        twin, (counts, means, points) = self.twin(number, settings), self.whitened(number, settings)
+        twin.place_prototypes(counts, means)
+        labels = self.rows.labels[self.folds[number].held_out]
+        return FoldModel(twin, twin.grounding.shrink(points), labels)
 
-    def run(self) -> tuple[ProtoLTNSettings, Calibration | None]:
-        """The best settings, and their calibration if the rows allow any fold."""
-        if not self.folds:
-            return self.best, None
-        grid = dict(PROTOTYPE_GRID)
-        if self.given.graph_weight is None and self._graph_helps():
-            self.best = self.best.replace(graph_weight=0.3)
-        else:
-            del grid["graph_weight"]
-        for choices, wander in [(grid, True), (EMBEDDING_GRID, False), (grid, True)]:
-            for name, values in choices.items():
-                if getattr(self.given, name) is None:
-                    self._improve(name, values, wander)
-        return self.best, Calibration.fit(self.held_out(self.best), self.given.offset)
+    def twin(self, number: int, settings: ProtoLTNSettings) -> Any:
+        if number not in self._twins:
+            self._twins[number] = self.model.twin(settings, axioms=())
+            seen = np.unique(self.rows.labels[self.folds[number].train])
+            self._twins[number].build_from_config(
+                {"width": self.rows.features.shape[1], "seen": seen}
+            )
+        self._twins[number].reconfigure(settings)
+        return self._twins[number]
 
-    def _improve(self, name: str, values: tuple[Any, ...], wander: bool) -> None:
-        """Tries all `values` or, where that is dear, steps to a neighbour while that helps."""
-        while True:
-            at = values.index(getattr(self.best, name))
-            tried = values if wander else values[max(at - 1, 0) : at + 2]
-            enough = self._harmonic(self.best) + self.margin
-            winner = max((self.best.replace(**{name: v}) for v in tried), key=self._harmonic)
-            if self._harmonic(winner) <= enough:
-                return
-            self.best = winner
+    def whitened(self, number: int, settings: ProtoLTNSettings) -> Whitened:
+        return self._whitened(number, settings.power, settings.scaling, settings.shrinkage)
 
-    def _graph_helps(self) -> bool:
+    def _moments_of(self, number: int, power: float, unit_rows: bool) -> Moments:
+        train = self.rows.take(self.folds[number].train)
+        return Moments.of(train, lambda block: compress(block, power, unit_rows))
+
+    def _whiten(self, number: int, power: float, scaling: str, shrinkage: float) -> Whitened:
+        layer, moments = (
+            Whitening(power, scaling, 1),
+            self._moments(number, power, scaling == "rows"),
+        )
+        means = layer.whiten(moments, shrinkage)
+        points = layer(np.asarray(self.rows.features[self.folds[number].held_out], np.float32))
+        return Whitened(moments.counts, means, points).in_span()
+
+    def graph_helps(self, settings: ProtoLTNSettings) -> bool:
         """Whether the graph brings left-out classes' prototypes nearer than more ridge would."""
 
-        def miss(graph_weight: float, extra_ridge: float) -> float:
-            kernel = self._kernel(self.best.replace(graph_weight=graph_weight))
-            total, ridge = 0.0, (self.best.ridge or 0.0) + extra_ridge
-            for fold, (means, _) in zip(self.folds, self._embedded(self.best), strict=True):
-                seen = np.unique(self.rows.labels[fold.train])
-                total += np.square(regress(kernel[np.ix_(seen, seen)], means, ridge)[1]).sum()
+        def squared_misses(graph_weight: float, extra_ridge: float) -> float:
+            total, trial = 0.0, settings.replace(graph_weight=graph_weight)
+            for number in range(len(self.folds)):
+                twin, (counts, means, _) = self.twin(number, trial), self.whitened(number, trial)
+                ridges = kernel.class_ridges(counts, trial) + extra_ridge
+                _, misses = kernel.regress(twin.grounding.seen_kernel(twin.classes), means, ridges)
+                total += np.square(misses).sum()
             return total
 
-        return bool(self.classes.graph) and miss(0.1, 0) < 0.999 * min(miss(0, 0), miss(0, 0.1))
+        return squared_misses(0.1, 0) < 0.999 * min(squared_misses(0, 0), squared_misses(0, 0.1))
 
-    def _validate(self, settings: ProtoLTNSettings) -> float:
-        curve = pooled(self.held_out(settings)).curve()
-        offset = best_offset(curve) if settings.offset is None else settings.offset
-        return float(curve.harmonic_at(np.array(offset)))
 
-    def held_out(self, settings: ProtoLTNSettings) -> list[HeldOut]:
-        """Each fold's scores, as a model with these settings would give them."""
-        kernel, results = self._kernel(settings), []
-        for fold, (means, points) in zip(self.folds, self._embedded(settings), strict=True):
-            seen = ~np.isin(np.arange(len(self.seen)), fold.unseen)
-            coefficients, misses = regress(kernel[np.ix_(seen, seen)], means, settings.ridge or 0.0)
-            shrink = shrinker(misses, settings.miss_shrinkage or 0.0)
-            scale = self.rows.features.shape[1] ** -0.5
-            prototypes = shrink((kernel[:, seen] @ coefficients).astype(np.float32)) * scale
-            distances = squared_distances(shrink(points) * scale, prototypes, settings.directions)
-            scores = (
-                settings.crowding * isolation(prototypes, seen, settings.directions) - distances
-            )
-            results.append(HeldOut(scores.numpy(), self.rows.labels[fold.held_out], seen))
-        return results
-
-    def _kernel(self, settings: ProtoLTNSettings) -> np.ndarray:
-        return class_kernel(self.classes, self.seen, self.seen, settings)
-
-    def _embedded(self, settings: ProtoLTNSettings) -> list[Projected]:
-        return self._projected(settings.power, settings.scaling, settings.shrinkage)
-
-    def _moments_of(self, power: float, scaling: str) -> tuple[np.ndarray, list[Moments]]:
-        blocks = [compress(block, power, scaling) for _, block in chunks(self.rows.features)]
-        rows = Rows(np.concatenate(blocks), self.rows.labels)
-        return np.asarray(rows.features), [Moments.of(rows.take(fold.train)) for fold in self.folds]
-
-    def _project(self, power: float, scaling: str, shrinkage: float) -> list[Projected]:
-        features, all_moments = self._moments(power, scaling)
-        results = []
-        for fold, moments in zip(self.folds, all_moments, strict=True):
-            matrix = moments.whitening(shrinkage, scaling)
-            span, means = linalg.qr(((moments.means - moments.centre) @ matrix).T, mode="economic")
-            centred = features[fold.held_out] - moments.centre
-            points = linalg.blas.strmm(1.0, matrix, centred.T, trans_a=True, overwrite_b=True).T
-            inside = points @ span
-            outside = np.einsum("ij,ij->i", points, points) - np.einsum("ij,ij->i", inside, inside)
-            points = np.c_[inside, np.sqrt(np.maximum(outside, 0))]
-            results.append(Projected(np.pad(means.T, ((0, 0), (0, 1))), points))
-        return results
+def search(validation: KernelValidation, given: ProtoLTNSettings) -> ProtoLTNSettings:
+    """The best values for whatever `given` leaves to the data."""
+    classes, features = validation.model.classes, validation.rows.features
+    start = first_guess(given, features, classes.attributes[validation.among])
+    start = start.filled(**START, directions=features.shape[1] >= 64)
+    grid = dict(PROTOTYPE_GRID)
+    may_weigh_graph = classes.graph and validation.folds and given.graph_weight is None
+    if may_weigh_graph and validation.graph_helps(start):
+        start = start.replace(graph_weight=0.3)
+    else:
+        del grid["graph_weight"]
+    ascent = Search(validation, given, start)
+    ascent.sweep(grid)
+    ascent.sweep(EMBEDDING_GRID, neighbours_only=True, race=features.shape[1] > _DEAR_WIDTH)
+    return ascent.sweep(grid)

@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ltn
 import numpy as np
 import tensorflow as tf
 
+from common.data.graph import LabelGraph
 from common.errors import InputError
-from common.graph import LabelGraph
-from proto_ltn.predicates import IsOfClass
-
-if TYPE_CHECKING:
-    from proto_ltn.zero_shot import ProtoLTN
-
-
-def applied(function: ltn.Function, label: str, values: tf.Tensor) -> ltn.Variable:
-    """`function` of each of `values`, as a variable that can be quantified over."""
-    return ltn.Variable(label, function(ltn.Variable(label, values)).tensor)
+from proto_ltn.predicates import IsOfClass, Prototypes
 
 
 class World:
@@ -53,11 +45,6 @@ class World:
         """The prototype of each query's own class."""
         return ltn.Variable("own", tf.gather(self.prototypes.tensor, self._labels))
 
-    @property
-    def query_weights(self) -> tf.Tensor:
-        """How much each query counts in the affirmative axiom."""
-        return tf.ones_like(self._labels, tf.float32)
-
     def reset(self) -> None:
         """Undoes any `ltn.diag`, which changes variables in place."""
         ltn.undiag(*(value for value in vars(self).values() if isinstance(value, ltn.Variable)))
@@ -67,17 +54,28 @@ class ZeroShotWorld(World):
     """Adds the attributes, the unseen classes, the graph and unlabelled rows.
 
     Each is computed only if an axiom reads it.
+
+    Args:
+        model: A `ProtoLTN`.
+        log_priors: `[classes]`, from its calibration. Training goes without.
     """
 
-    def __init__(self, model: ProtoLTN, features: tf.Tensor, labels: Any, unlabelled: Any) -> None:
-        queries = applied(model.get_embedding, "query", features)
-        super().__init__(model.knowledge.is_of_class, queries, labels)
-        self._model, self._unlabelled = model, unlabelled
+    def __init__(
+        self, model: Any, features: tf.Tensor, labels: Any, unlabelled: Any, log_priors: Any = None
+    ) -> None:
+        self._model, self._unlabelled, self._log_priors = model, unlabelled, log_priors
         self._seen = np.flatnonzero(model.seen)
+        super().__init__(model.knowledge.is_of_class, self._embedded("query", features), labels)
 
-    def _prototypes(self, label: str, classes: Any) -> ltn.Variable:
-        descriptions = tf.gather(self._model.descriptions, classes)
-        return applied(self._model.get_prototypes, label, descriptions)
+    def _embedded(self, label: str, features: tf.Tensor) -> ltn.Variable:
+        get_embedding = ltn.Function(self._model.embed_examples)
+        return ltn.Variable(label, get_embedding(ltn.Variable(label, features)).tensor)
+
+    def _prototypes(self, label: str, classes: Any) -> Prototypes:
+        get_prototypes = ltn.Function(lambda n: self._model.prototypes(tf.cast(n[:, 0], tf.int32)))
+        points = get_prototypes(ltn.Variable(label, classes)).tensor
+        log_priors = None if self._log_priors is None else tf.gather(self._log_priors, classes)
+        return Prototypes(label, points, log_priors)
 
     @cached_property
     def prototypes(self) -> ltn.Variable:
@@ -102,10 +100,6 @@ class ZeroShotWorld(World):
     def own_prototypes(self) -> ltn.Variable:
         return self._prototypes("own", self._labels)
 
-    @property
-    def query_weights(self) -> tf.Tensor:
-        return tf.gather(self._model.class_weights, self._labels)
-
     @cached_property
     def all_prototypes(self) -> ltn.Variable:
         """As `prototypes`, for seen and unseen classes alike."""
@@ -121,15 +115,14 @@ class ZeroShotWorld(World):
 
     def prototype(self, name: str) -> ltn.core.Term:
         """The prototype of one class, by name."""
-        variable = self._prototypes("named", [self._model.classes.index[name]])
-        return ltn.core.Term(variable.tensor[0], free_vars=[])
+        return self._prototypes("named", np.array([self._model.classes.index[name]])).only()
 
     @cached_property
     def unlabelled(self) -> ltn.Variable:
         """A batch of embedded rows that have no label."""
         if self._unlabelled is None:
             raise InputError("An axiom reads `unlabelled`. Pass fit(..., unlabelled=features).")
-        return applied(self._model.get_embedding, "unlabelled", self._unlabelled)
+        return self._embedded("unlabelled", self._unlabelled)
 
     @property
     def graph(self) -> LabelGraph:

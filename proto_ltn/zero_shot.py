@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any, Self
 
 import keras
@@ -9,24 +10,26 @@ import ltn
 import numpy as np
 import tensorflow as tf
 
-from common.arrays import as_features
-from common.classes import Classes
+from common.data.arrays import as_features
+from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.errors import InputError
-from common.geometry import isolation, squared_distances
+from common.evaluation.scoring import ClassTable
+from common.layers.moments import Moments
 from common.model import ZeroShotModel
-from common.recipes import ProtoLTNSettings
-from proto_ltn import knowledge
+from common.versions import FORMAT_1_COUNT
+from proto_ltn import kernel, knowledge
 from proto_ltn.axioms import taxonomy
 from proto_ltn.groundings import KernelGrounding, NetworkGrounding
-from proto_ltn.predicates import RELATION_UNITS
-from proto_ltn.search import Search
+from proto_ltn.predicates import RELATION_UNITS, Prototypes
+from proto_ltn.search import KernelValidation, search
+from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.world import ZeroShotWorld
 
 
 @keras.saving.register_keras_serializable("gzsl")
 class ProtoLTN(ZeroShotModel):
-    """Each class is a prototype, and `isOfClass` falls with an example's distance from it.
+    """Each class is a prototype, and a row's score is the log-truth of `isOfClass`.
 
     The `paper` recipe grounds `getPrototypes` on a network, and trains it. The `tuned` recipe
     grounds it on a kernel, and starts from the affirmative axiom's exact maximum: it needs
@@ -39,47 +42,105 @@ class ProtoLTN(ZeroShotModel):
     SETTINGS = ProtoLTNSettings
 
     def __init__(
-        self, classes: Classes, recipe: str = "tuned", axioms: knowledge.Axioms = (), **kwargs: Any
+        self, classes: Classes, recipe: str = "tuned", axioms: knowledge.Axioms = (), **options: Any
     ) -> None:
-        super().__init__(classes, recipe, **kwargs)
-        s = self.settings
+        super().__init__(classes, recipe, **options)
+        settings = self.settings
         axioms = list(axioms.items() if isinstance(axioms, dict) else axioms)
-        shipped = [(taxonomy, s.taxonomy_weight)] if s.taxonomy_weight else []
-        self.knowledge = knowledge.KnowledgeBase(s, [*axioms, *shipped], self.seed)
+        shipped = [(taxonomy, settings.taxonomy_weight)] if settings.taxonomy_weight else []
+        self.knowledge = knowledge.KnowledgeBase(settings, [*axioms, *shipped], self.seed)
         self._own_axioms = slice(len(axioms))  # The settings bring back the shipped one.
-        plain = s.predicate == "euclidean" and not s.exclusive and len(self.knowledge.names) == 1
-        self.is_solved = plain and s.grounding == "kernel"
-        if s.epochs is None:
-            epochs = 0 if self.is_solved else 10 if s.grounding == "kernel" else 30
-            self.settings = s.replace(epochs=epochs)
+        self.cost_per_score = RELATION_UNITS if settings.predicate == "relation" else 1
         self.unlabelled: tf.Tensor | None = None
 
-    def choose_settings(self, rows: Rows) -> None:
-        if self.settings.grounding == "kernel":
-            self.settings, calibration = Search(self.classes, rows, self.settings, self.seed).run()
-            if self.is_solved:
-                self.calibration = self.calibration or calibration
+    @property
+    def planned_epochs(self) -> int:
+        settings = self.settings
+        if settings.epochs is not None:
+            return settings.epochs
+        if settings.grounding == "network":
+            return 30
+        is_plain = settings.predicate == "euclidean" and not settings.exclusive
+        return 0 if is_plain and self.knowledge.names == ["affirmative"] else 10
 
-    def create_layers(self, random: np.random.Generator) -> None:
-        if self.settings.grounding == "kernel":
-            self.grounding = KernelGrounding(self.settings, np.flatnonzero(self.seen), self.width)
+    def choose_settings(self, rows: Rows) -> ProtoLTNSettings:
+        settings = self.settings.filled(epochs=self.planned_epochs)
+        if settings.predicate != "euclidean" or settings.grounding == "network":
+            settings = settings.replace(directions=settings.predicate == "cosine")
+        if settings.grounding == "network" or self.is_twin:
+            return settings
+        # A learned predicate cannot be solved for, so its prototypes are those of a distance.
+        predicate = "euclidean" if settings.predicate == "relation" else settings.predicate
+        validation = KernelValidation(self, rows)
+        best = search(validation, settings.replace(predicate=predicate, taxonomy_weight=0))
+        if settings.predicate == "relation":
+            best = best.replace(crowding=0)
+        elif not self.planned_epochs:
+            self.scratch.validation = validation
+        return best.replace(predicate=settings.predicate, taxonomy_weight=settings.taxonomy_weight)
+
+    def build(self, input_shape: tuple[None, int]) -> None:
+        self.grounding: Any
+        if self.chosen.grounding == "kernel":
+            self.grounding = KernelGrounding(self.chosen, np.flatnonzero(self.seen), self.width)
+            self.knowledge.build(input_shape, cosine=lambda: self.head.cosine.value)
         else:
-            attributes, seed = len(self.classes.attribute_names), int(random.integers(2**30))
-            self.grounding = NetworkGrounding(self.settings, attributes, self.width, seed)
-        self.knowledge.build((None, self.width))
-        self.get_embedding = ltn.Function(self.grounding.embedding)
-        self.get_prototypes = ltn.Function(self.grounding.prototypes)
+            seed = int(np.random.default_rng(self.seed).integers(2**30))
+            attributes = len(self.classes.attribute_names)
+            self.grounding = NetworkGrounding(self.chosen, attributes, self.width, seed)
+            self.knowledge.build(input_shape)
 
-    def adapt_layers(self, rows: Rows) -> None:
-        self.class_weights = self.grounding.adapt(self.classes, rows).astype(np.float32)
+    def embed_examples(self, features: tf.Tensor) -> tf.Tensor:
+        return self.grounding.embed(features)
 
-    def describe_classes(self) -> None:
-        everyone = np.arange(len(self.classes))
-        descriptions = self.grounding.describe(self.classes, everyone, self.classes.attributes)
-        self.descriptions = tf.constant(descriptions)
+    def describe(self, attributes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return self.grounding.describe(self.classes, labels, attributes)
 
-    def term_names(self) -> list[str]:
-        return ["loss", *self.knowledge.names]
+    def embed_classes(self, descriptions: tf.Tensor) -> tf.Tensor:
+        return self.grounding.place(descriptions)
+
+    def solve(self, rows: Rows) -> None:
+        if self.chosen.grounding == "kernel":
+            if len(np.unique(rows.labels)) < self.seen.sum():
+                raise InputError("These rows lack some of the seen classes. Make a new model.")
+            whitening = self.grounding.embedding
+            moments = Moments.of(rows, whitening.compress)
+            self.place_prototypes(moments.counts, whitening.whiten(moments, self.chosen.shrinkage))
+
+    def place_prototypes(self, counts: np.ndarray, means: np.ndarray) -> None:
+        """The closed form, from the seen classes' counts and whitened means."""
+        means = self.grounding.regress(self.descriptions.numpy()[self.seen], counts, means)
+        all_counts, sums = (
+            np.zeros(len(self.seen)),
+            np.zeros((len(self.seen), means.shape[1]), "f4"),
+        )
+        all_counts[self.seen], sums[self.seen] = counts, counts[:, None] * means
+        self.start_head(all_counts, sums)
+
+    def reconfigure(self, settings: ProtoLTNSettings) -> None:
+        """For the search: takes other settings, for which `place_prototypes` must then solve."""
+        stale = settings.of_kernel != self.chosen.of_kernel or not len(self.descriptions)
+        self.chosen = self.grounding.settings = settings
+        if stale:
+            self.describe_classes()
+
+    def fit_head(self, rows: Rows) -> None:
+        if self.chosen.grounding == "network":  # The kernel's embedding never changes.
+            super().fit_head(rows)
+
+    def start_head(self, counts: np.ndarray, sums: np.ndarray) -> None:
+        super().start_head(counts, sums)
+        self.head.store(crowding=self.chosen.alpha * (self.chosen.crowding or 0.0))
+
+    def compare(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
+        return self.knowledge.similarity.table(points, prototypes)
+
+    def score_points(self, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
+        """The log-truth of `isOfClass`, and the constant that kept every truth at 1 or below."""
+        highest = tf.reduce_max(table.bias)
+        classes = Prototypes("class", table.prototypes, table.bias - highest)
+        truths = self.knowledge.is_of_class([ltn.Variable("query", points), classes], log=True)
+        return truths.tensor + highest
 
     def loss_terms(self, features: tf.Tensor, labels: tf.Tensor, key: tf.Tensor) -> dict[str, Any]:
         size, unlabelled = tf.shape(labels)[0], self.unlabelled
@@ -87,30 +148,34 @@ class ProtoLTN(ZeroShotModel):
             drawn = tf.random.stateless_uniform([size], key, 0, unlabelled.shape[0], tf.int32)
             unlabelled = tf.gather(unlabelled, drawn)
         terms = self.knowledge.terms(ZeroShotWorld(self, features, labels, unlabelled))
-        return terms | {"loss": terms["loss"] + self.grounding.penalty(tf.cast(size, tf.float32))}
+        penalty = self.grounding.penalty(self, tf.cast(size, tf.float32))
+        return terms | {"loss": terms["loss"] + penalty}
 
-    def fit(self, *args: Any, unlabelled: Any = None, **kwargs: Any) -> keras.callbacks.History:
+    def fit(
+        self, *arguments: Any, unlabelled: Any = None, **options: Any
+    ) -> keras.callbacks.History:
         """As the base class's. `unlabelled` rows, for axioms to read, make it transductive."""
         if unlabelled is not None:
             self.unlabelled = tf.constant(np.asarray(as_features(unlabelled), np.float32))
             self.transductive, self.train_function = True, None
-        return super().fit(*args, **kwargs)
+        return super().fit(*arguments, **options)
 
-    def make_train_function(self, force: bool = False) -> None:
+    def prepare_to_train(self) -> None:
         if self.train_function is None:
             rows, labels = tf.zeros((2, self.width)), tf.constant(np.flatnonzero(self.seen)[:2])
-            unlabelled = None if self.unlabelled is None else self.as_inputs(self.unlabelled[:2])
+            unlabelled = (
+                None if self.unlabelled is None else self.read_features(self.unlabelled[:2])
+            )
             for axiom in self.knowledge.axioms:
                 knowledge.check_axiom(
                     axiom, lambda: ZeroShotWorld(self, rows, labels, unlabelled), self.weights
                 )
-        super().make_train_function(force)
+        super().prepare_to_train()
 
-    def twin(self, held_out: Rows, **arguments: Any) -> Self:
-        twin = super().twin(
-            held_out, axioms=self.knowledge.copied_axioms()[self._own_axioms], **arguments
-        )
-        if self.transductive:
+    def twin(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
+        arguments.setdefault("axioms", self.knowledge.copied_axioms()[self._own_axioms])
+        twin = super().twin(settings, **arguments)
+        if self.transductive and held_out:
             twin.unlabelled = tf.constant(np.asarray(held_out.features, np.float32))
         return twin
 
@@ -119,12 +184,15 @@ class ProtoLTN(ZeroShotModel):
 
         `x` grounds both `queries` and `unlabelled`, and `y` grounds `labels`.
         """
-        features = as_features(self.as_inputs(np.zeros((0, self.width or 1)) if x is None else x))
-        labels = None if y is None else self.as_rows(x, y).labels
-        rows = tf.constant(np.asarray(features, np.float32))
+        features = as_features(
+            self.read_features(np.zeros((0, self.width or 1)) if x is None else x)
+        )
+        labels = None if y is None else self.read_rows(x, y).labels
+        rows, bias = tf.constant(np.asarray(features, np.float32)), self.class_table().bias
 
         def world() -> ZeroShotWorld:
-            grounded = ZeroShotWorld(self, rows, labels, None if x is None else rows)
+            unlabelled = None if x is None else rows
+            grounded = ZeroShotWorld(self, rows, labels, unlabelled, bias - tf.reduce_max(bias))
             if x is None:
                 del grounded.queries
             return grounded
@@ -138,32 +206,6 @@ class ProtoLTN(ZeroShotModel):
             )
         return truth if truth.ndim else float(truth)
 
-    @property
-    def _by_kernel(self) -> bool:
-        return self.settings.grounding == "kernel" and self.settings.predicate != "relation"
-
-    @property
-    def cost_per_score(self) -> int:
-        return RELATION_UNITS if self.settings.predicate == "relation" else 1
-
-    def embed(self, features: tf.Tensor) -> tf.Tensor:
-        return self.grounding.embedding(features)
-
-    def place(self, attributes: np.ndarray, labels: np.ndarray) -> tf.Tensor:
-        return self.grounding.prototypes(self.grounding.describe(self.classes, labels, attributes))
-
-    def class_table(self) -> tuple[tf.Tensor, tf.Tensor]:
-        prototypes = self.grounding.prototypes(self.descriptions)
-        if self._by_kernel:
-            bias = isolation(prototypes, self.seen, self.settings.directions)
-            return prototypes, self.settings.crowding * bias
-        return prototypes, tf.zeros(len(self.classes))
-
-    def compare(self, points: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
-        if self._by_kernel:  # The regression shortens unseen prototypes, so directions may serve.
-            return -squared_distances(points, vectors, self.settings.directions)
-        return self.knowledge.similarity.table(points, vectors)
-
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"axioms": self.knowledge.saved_axioms()[self._own_axioms]}
 
@@ -172,12 +214,25 @@ class ProtoLTN(ZeroShotModel):
         axioms = knowledge.deserialize_axioms(config["axioms"])
         return super().from_config(config | {"axioms": axioms})
 
-    def save_own_variables(self, store: Any) -> None:
-        super().save_own_variables(store)
-        if self.built:
-            store["class_weights"] = self.class_weights
-
-    def load_own_variables(self, store: Any) -> None:
-        super().load_own_variables(store)
-        if self.built:
-            self.class_weights = np.array(store["class_weights"])
+    def migrate_format_1(self, values: dict[str, np.ndarray], store: Any) -> None:
+        """Its kernel model had two dense layers, no head, and scores that left out alpha."""
+        chosen, counts = self.chosen, np.where(self.seen, FORMAT_1_COUNT, 0)
+        is_kernel = chosen.grounding == "kernel" and self.width
+        if is_kernel and self.calibration and chosen.predicate != "relation":
+            offset, temperature = chosen.alpha * values["calibration"]
+            held_out = self.calibration.held_out
+            held_out = held_out and held_out._replace(margin=chosen.alpha * held_out.margin)
+            self.calibration = dataclasses.replace(
+                self.calibration, offset=offset, temperature=temperature, held_out=held_out
+            )
+        super().migrate_format_1(values, store)
+        self.start_head(counts, np.zeros((len(counts), self.width)))
+        if is_kernel:
+            paths = [f"grounding/prototypes/layers/{name}" for name in ("dense", "dense_1")]
+            basis, weights = (np.array(store.get(path)["0"], float) for path in paths)
+            root = kernel.kernel_root(self.grounding.seen_kernel(self.classes))
+            decay = chosen.ridge * FORMAT_1_COUNT
+            self.grounding.regression.store(
+                slopes=root.T @ basis @ weights, decay=decay, rows=counts.sum()
+            )
+            self.grounding.regression.is_migrated = self.grounding.misses.is_migrated = True

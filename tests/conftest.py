@@ -11,10 +11,12 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from absl import app
 from absl.testing import flagsaver
 
 from tests import support
 
+app.define_help_flags()  # before any command does, as each one's flags are forgotten after it
 hypothesis.settings.register_profile("gzsl", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("gzsl")
 
@@ -68,6 +70,9 @@ def gzsl():
         try:
             with contextlib.redirect_stdout(output):
                 runpy.run_module("experiments", run_name="__main__")
+        except SystemExit as stop:
+            if stop.code:
+                raise
         finally:
             sys.argv = saved
             flagsaver.restore_flag_values(flags)

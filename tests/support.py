@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 from scipy import io
 
-from common import Dataset
-from experiments.recipes import MODELS, Recipe
+from common.evaluation.checks import toy_problem
+from experiments.shared.recipes import Recipe
 
 ROOT = Path(__file__).parent.parent
 _SMALL_VAE = {
@@ -24,6 +24,7 @@ _SMALL_VAE = {
     "ramp_speed": 20,
     "classifier_epochs": 3,
 }
+MODELS = ["proto_ltn", "graph_prior_vae", "cada_vae"]
 VARIANTS = [(model, recipe) for model in MODELS for recipe in ("tuned", "paper")]
 
 
@@ -38,19 +39,7 @@ def small_recipe(model, recipe, **changes):
     return Recipe(model, recipe, {**small, "epochs": 3, "batch_size": 16, "folds": 0, **changes})
 
 
-@functools.cache
-def toy(seen=12, unseen=4, rows=8, width=10, attributes=5):
-    """Features follow the attributes. Each class has three test rows."""
-    random = np.random.default_rng(0)
-    names = [f"class {number}" for number in range(seen + unseen)]
-    table = pd.DataFrame(random.random((len(names), attributes)), names).add_prefix("trait ")
-    labels = np.r_[np.arange(seen).repeat(rows), np.arange(len(names)).repeat(3)]
-    means = table.to_numpy() @ random.normal(size=(attributes, width))
-    features = (means[labels] + random.normal(0, 0.1, (len(labels), width)) + 4).astype("f4")
-    graph = [(f"group {n % 3}", name) for n, name in enumerate(names)]
-    graph += [("root", f"group {n}") for n in range(3)]
-    test = np.arange(len(labels)) >= seen * rows
-    return Dataset.from_arrays(features, labels, table, graph=graph, test=test)
+toy = functools.cache(toy_problem)
 
 
 def write_folder(folder, data=None):

@@ -10,14 +10,16 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 
-from common import Dataset, InputError
+from common import Dataset, InputError, ZeroShotModel, check_model, load_dataset
 from common.data.dataset import Rows
 from common.errors import DivergedError
 from common.export import export_saved_model
-from experiments import runs
-from experiments.recipes import MODELS
-from experiments.training import train
-from tests.support import ROOT, VARIANTS, python, small_recipe, toy
+from experiments.runs import folder as runs
+from experiments.runs.zero_shot import train
+from experiments.shared.models import model_class
+from experiments.shared.recipes import Recipe
+from proto_ltn import ProtoLTN
+from tests.support import MODELS, ROOT, VARIANTS, python, small_recipe, toy
 
 DATA = toy()
 TRAIN, TEST = ((rows.features, rows.labels) for rows in (DATA.train, DATA.test))
@@ -39,7 +41,7 @@ def trained(tmp_path_factory):
         callbacks = [
             keras.callbacks.TensorBoard(folder / "logs", write_graph=False),
             keras.callbacks.ModelCheckpoint(folder / "last.keras"),
-            keras.callbacks.EarlyStopping("val_harmonic", mode="max", patience=9),
+            keras.callbacks.EarlyStopping("val_harmonic", patience=9),
         ]
         history = model.fit(*TRAIN, validation_data=TEST, callbacks=callbacks, verbose=0).history
         model.save(folder / "model.keras")
@@ -69,7 +71,7 @@ def test_the_same_seed_gives_the_same_model_whatever_the_test_rows(trained, vari
     noise = Rows(np.random.default_rng(0).normal(size=TEST[0].shape).astype("f4"), TEST[1][::-1])
     train(Dataset(DATA.classes, DATA.train, noise), recipe_of(variant), 1, tmp_path)
     first, second = trained(variant).model, runs.load_model(tmp_path / "model.keras")
-    assert (first.settings, first.calibration) == (second.settings, second.calibration)
+    assert (first.chosen, first.calibration) == (second.chosen, second.calibration)
     for ours, theirs in zip(first.get_weights(), second.get_weights(), strict=True):
         np.testing.assert_array_equal(ours, theirs)
     np.testing.assert_array_equal(second.predict(TEST[0]), trained(variant).scores)
@@ -209,11 +211,126 @@ def test_a_diverging_run_names_the_term_and_saves_no_model(tmp_path):
 
 
 @every_variant
-def test_runs_saved_in_format_1_give_their_recorded_scores(variant):
+def test_runs_saved_in_format_1_give_their_recorded_scores_and_save_again(variant, tmp_path):
     folder = ROOT / "tests/fixtures/format_1" / "-".join(variant)
     recorded = json.loads((folder / "recorded.json").read_text())
     assert runs.read_results(folder)["format_version"] == 1
-    model = runs.load_model(folder / "model.keras")
-    np.testing.assert_allclose(
-        model.predict(recorded["features"]), recorded["scores"], rtol=1e-3, atol=1e-2
+    model = keras.saving.load_model(folder / "model.keras")
+    model.add_classes(["new"], model.classes.attributes[:1])
+    model.save(tmp_path / "model.keras")
+    scores = runs.load_model(tmp_path / "model.keras").predict(recorded["features"])[:, :-1]
+    np.testing.assert_allclose(scores, recorded["scores"], rtol=1e-3, atol=1e-2)
+
+
+@pytest.mark.parametrize("name", MODELS[:2])
+def test_the_checks_that_users_can_run(name):
+    check_model(
+        model_class(name), **({} if name == "proto_ltn" else recipe_of((name, "tuned")).changes)
     )
+
+
+def test_the_checks_catch_state_outside_the_weights():
+    class Forgetful(ZeroShotModel):
+        scale = 1.0
+
+        def solve(self, rows):
+            self.scale = 3.0
+
+        def embed_classes(self, descriptions):
+            return self.scale * tf.tile(descriptions, [1, 2])
+
+    with pytest.raises(AssertionError, match="checkpoint is the model"):
+        check_model(Forgetful)
+
+
+@every_variant
+def test_weights_carry_the_whole_fit_to_another_model(trained, variant):
+    run = trained(variant)
+    other = recipe_of(variant).changed(folds=0).create(DATA, 2)
+    other.adapt(TRAIN[0] + 1, TRAIN[1])
+    other.set_weights(run.model.get_weights())
+    np.testing.assert_array_equal(other.predict(TEST[0]), run.scores)
+
+
+def test_a_second_fit_and_early_stopping_end_calibrated_for_their_weights():
+    recipe = small_recipe("cada_vae", "tuned", folds=1, epochs=6)
+    whole, parts, stopped = (recipe.create(DATA, 0) for _ in range(3))
+    whole.fit(*TRAIN, verbose=0)
+    parts.fit(*TRAIN, epochs=1, verbose=0)
+    first = parts.predict(TEST[0])
+    parts.fit(*TRAIN, initial_epoch=1, verbose=0)
+    np.testing.assert_array_equal(parts.predict(TEST[0]), whole.predict(TEST[0]))
+    stop = keras.callbacks.EarlyStopping("val_harmonic", 9, patience=2, restore_best_weights=True)
+    stopped.fit(*TRAIN, validation_data=TEST, callbacks=[stop], verbose=0)
+    np.testing.assert_array_equal(stopped.predict(TEST[0]), first)
+
+
+class NamedBatches(keras.utils.PyDataset):
+    def __len__(self):
+        return 6
+
+    def __getitem__(self, number):
+        return TRAIN[0][number::6], np.array(DATA.classes.names)[TRAIN[1][number::6]]
+
+
+@pytest.mark.parametrize("epochs", [None, 2])
+def test_the_default_model_takes_a_pydataset_steps_and_single_batches(epochs, tmp_path):
+    model = ProtoLTN(DATA.classes, folds=1)
+    callbacks = [keras.callbacks.TensorBoard(tmp_path), keras.callbacks.CSVLogger(tmp_path / "log")]
+    history = model.fit(
+        NamedBatches(),
+        epochs=epochs,
+        steps_per_epoch=2,
+        validation_data=NamedBatches(),
+        validation_steps=1,
+        callbacks=callbacks,
+        verbose=0,
+    ).history
+    assert len(history["loss"]) == (epochs or 1)
+    assert history["val_loss"][-1] == model.test_on_batch(*NamedBatches()[0])[0]
+    assert (
+        len(model.predict(NamedBatches(), steps=2))
+        == len(model.predict(TEST[0], 16, steps=2))
+        == 32
+    )
+    before = model.predict(TEST[0])
+    assert set(model.train_on_batch(*NamedBatches()[0], return_dict=True)) == {
+        "loss",
+        "affirmative",
+    }
+    assert not np.array_equal(model.predict(TEST[0]), before)
+
+
+def test_a_closed_form_is_solved_again_for_other_rows():
+    model, fresh = (ProtoLTN(DATA.classes, folds=0) for _ in range(2))
+    model.fit(TRAIN[0][:, ::-1], TRAIN[1])
+    for each in (model, fresh):
+        each.fit(*TRAIN)
+    np.testing.assert_array_equal(model.predict(TEST[0]), fresh.predict(TEST[0]))
+
+
+@pytest.mark.parametrize(
+    ("variant", "floor"),
+    [
+        (("proto_ltn", "tuned"), 0.9),
+        (("proto_ltn", "paper"), 0.7),
+        (("cada_vae", "tuned"), 0.8),
+        (("cada_vae", "paper"), 0.45),
+        (("graph_prior_vae", "tuned"), 0.8),
+        (("graph_prior_vae", "paper"), 0.15),
+    ],
+)
+def test_each_model_tells_unseen_digit_pairs_apart(variant, floor):
+    """Chance is 4%."""
+    data, changes = (
+        load_dataset("digit_pairs"),
+        {"hidden_units": 128, "learning_rate": 3e-3, "alpha": 0.01},
+    )
+    if variant[0] != "proto_ltn":
+        changes = {name: 64 for name in small_recipe(*variant).changes if "coder_units" in name}
+        changes |= {"latent_units": 16, "learning_rate": 3e-3, "ramp_speed": 10}
+    recipe = small_recipe(*variant, epochs=10, batch_size=64, **changes)
+    model = (Recipe(changes={"folds": 0}) if variant == VARIANTS[0] else recipe).create(data, 0)
+    model.fit(data.train.features, data.train.labels, verbose=0)
+    figures = model.evaluate(data.test.features, data.test.labels, return_dict=True)
+    assert figures["zsl_top1"] > floor

@@ -1,12 +1,17 @@
 """The manual's code runs, and its tables of names match the code."""
 
+import json
 import re
 import shlex
+import sys
 
+import numpy as np
 import pytest
 
-from common import limits, recipes
+from common import limits
 from experiments.__main__ import COMMANDS
+from graph_prior_vae.settings import GraphPriorSettings
+from proto_ltn.settings import FewShotSettings, ProtoLTNSettings
 from tests.support import ROOT, python
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -30,6 +35,19 @@ def test_a_pages_code_runs_from_top_to_bottom(page, gzsl, tmp_path, monkeypatch)
     assert process.returncode == 0, process.stderr
 
 
+def test_the_manuals_own_model_goes_through_the_commands(gzsl, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_model.py").write_text(blocks("models.md", "python")[0], encoding="utf-8")
+    np.save("rows.npy", np.zeros((2, 128)))
+    lines = "".join(blocks("models.md", "sh")).splitlines()
+    outputs = [gzsl(*shlex.split(line)[1:]) for line in lines]
+    assert json.loads(outputs[1])["harmonic"] > 50
+    assert (tmp_path / "saved_model/saved_model.pb").exists()
+    (tmp_path / "my_model.py").write_text("raise SystemExit('imported unasked')")
+    assert "--import=my_model" in python("-m", "experiments.evaluate", "--run=run").stderr
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
@@ -39,7 +57,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_setting_command_and_limit_is_documented():
-    for settings in (recipes.ProtoLTNSettings, recipes.GraphPriorSettings, recipes.FewShotSettings):
+    for settings in (ProtoLTNSettings, GraphPriorSettings, FewShotSettings):
         assert not [name for name in settings().as_dict() if f"`{name}`" not in text("settings.md")]
     assert not [name for name in COMMANDS if f"| `{name}` |" not in text("usage.md")]
     for what, most in limits.LIMITS.items():

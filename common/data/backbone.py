@@ -19,7 +19,7 @@ from common.data.feature_cache import FeatureCache
 from common.data.photos import decode
 from common.data.source import Source
 from common.errors import InputError, decoding
-from common.precision import float32_layers
+from common.layers.precision import float32_layers
 
 _BATCH = 16
 

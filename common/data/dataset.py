@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from common.alignment import headers, in_row_order
-from common.arrays import Features, as_features, chunks, take
-from common.classes import Classes
+from common.data.alignment import headers, in_row_order
+from common.data.arrays import Features, as_features, chunks, take
+from common.data.classes import Classes
+from common.data.graph import Edge
+from common.data.labels import Positions
 from common.data.source import Source
 from common.data.tables.roles import without_ids
 from common.errors import InputError
-from common.graph import Edge
-from common.labels import Positions
 from common.names import plain
 
 # What people call the parts of a split. Validation rows train too, as gzsl draws its own folds.

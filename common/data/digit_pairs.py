@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from common.classes import Classes
+from common.data.classes import Classes
 from common.data.dataset import Dataset, Rows
 
 # The lit segments of each digit: a is the top, b to f follow clockwise, and g is the middle.

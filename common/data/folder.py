@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from common.classes import Classes
 from common.data import class_table
+from common.data.classes import Classes
 from common.data.dataset import PARTS, Dataset, Rows, split
 from common.data.log import ReadLog
 from common.data.samples import Samples, SampleTable

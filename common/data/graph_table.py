@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from common.data.graph import Edge
 from common.data.log import ReadLog, counted
 from common.data.tables.table import Table
 from common.errors import InputError
-from common.graph import Edge
 from common.limits import check_limit
 from common.names import plain
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from common.data.download import fetch
+from common.data.graph import Edge
 from common.errors import InputError
 from common.files import cache_folder
-from common.graph import Edge
 
 _CUB = (
     "https://raw.githubusercontent.com/cvjena/semantic-embeddings/"

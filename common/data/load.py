@@ -3,16 +3,16 @@
 import dataclasses
 from pathlib import Path
 
-from common.classes import Classes
 from common.data import catalogue
+from common.data.classes import Classes
 from common.data.dataset import Dataset
 from common.data.folder import Folder, read_folder
+from common.data.graph import LabelGraph
 from common.data.graph_table import read_graph
 from common.data.log import ReadLog
 from common.data.source import Source
 from common.data.xlsa17 import SPLITS, read_xlsa17
 from common.errors import about
-from common.graph import LabelGraph
 
 
 def load_dataset(

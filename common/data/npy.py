@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from common.arrays import CHUNK_VALUES, Features, as_features, as_matrix, check_finite
+from common.data.arrays import CHUNK_VALUES, Features, as_features, as_matrix, check_finite
 from common.data.log import ReadLog
 from common.data.source import Source
 from common.errors import InputError, about, decoding, listing

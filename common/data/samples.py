@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from common.arrays import as_features
-from common.classes import Classes
+from common.data.arrays import as_features
+from common.data.classes import Classes
 from common.data.dataset import PARTS, Rows
 from common.data.log import ReadLog, counted
 from common.data.npy import read_array, read_source

@@ -35,6 +35,11 @@ class Source:
         steps = config.get("preprocessing")
         return cls(**{**config, "preprocessing": steps and _FORMAT_1_STEPS | steps})
 
+    def completed_by(self, other: Source) -> Source:
+        """With `other`'s value wherever this one knows none."""
+        known = {name: value for name, value in vars(self).items() if value}
+        return dataclasses.replace(other, **known)
+
     def require_same(self, other: Source) -> None:
         """Refuses `other` features that are known to be of another kind than these."""
         ours, theirs = self._maker(other), other._maker(self)

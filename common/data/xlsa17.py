@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from common.arrays import as_features, check_finite
-from common.classes import Classes
+from common.data.arrays import as_features, check_finite
+from common.data.classes import Classes
 from common.data.dataset import Dataset, Rows
 from common.data.log import ReadLog
 from common.data.matfile import MatFile

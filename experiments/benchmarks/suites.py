@@ -15,11 +15,11 @@ import tensorflow as tf
 
 from common.data.dataset import Dataset, Rows
 from common.data.load import load_dataset
-from experiments import cli, runs
 from experiments.benchmarks.generated import write_generated
 from experiments.benchmarks.literal_ltn import LiteralProtoLTN
 from experiments.benchmarks.timing import Work, gzsl, python
-from experiments.recipes import MODELS
+from experiments.runs import folder as runs
+from experiments.shared import cli
 from graph_prior_vae import CadaVAE, GraphPriorVAE
 from proto_ltn import ProtoLTN
 
@@ -84,6 +84,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
     features = np.asarray(rows.features)
 
     def epoch(model: Any) -> Callable[[], object]:
+        model.is_twin = True  # As the baselines do, it only trains: it is never calibrated.
         return lambda: model.fit(features, rows.labels, epochs=1, verbose=0)
 
     proto = ProtoLTN(data.classes, "paper", folds=0)
@@ -127,7 +128,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
     yield [
         Work(
             "Latent classifier, 20 epochs",
-            lambda: logistic.fit(features, rows.labels, epochs=0),
+            lambda: logistic.fit_head(rows),
         )
     ]
 
@@ -211,7 +212,7 @@ def scale(scratch: Path) -> Groups:
         yield from commands(folder, label, "proto_ltn", folder / "features.npy")
         shutil.rmtree(folder)
     folder = write_generated(scratch / "classes", 20_000, 512, 1_000, 20_000, 128, groups=9_000)
-    for model in MODELS:
+    for model in ("proto_ltn", "graph_prior_vae", "cada_vae"):
         yield from commands(
             folder, "Generated, 21,000 classes, 30,000 nodes", model, folder / "features.npy"
         )

@@ -9,13 +9,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from common.arrays import unit
+from common.data.arrays import unit
 from common.data.dataset import Dataset
-from common.data.folds import balanced_sample
+from common.data.graph import LabelGraph
 from common.data.xlsa17 import benchmark_name
-from common.graph import LabelGraph
-from common.metrics import FIGURES, Verdicts
-from experiments.published import paper_figures
+from common.evaluation.folds import balanced_sample
+from common.evaluation.metrics import FIGURES, Verdicts
 from experiments.report import plots
 
 _MAP_CLASSES, _MAP_EXAMPLES, _GRAPH_CLASSES, _LISTED_CLASSES = 20, 240, 50, 2_000
@@ -25,31 +24,30 @@ def render(
     results: Mapping[str, Any],
     data: Dataset,
     model: Any,
-    prototypes: np.ndarray,
     verdicts: Verdicts | None,
     curves: Sequence[Mapping[str, float]],
 ) -> str:
     """A zero-shot run's page. Without test `verdicts`, it shows those of the validation folds."""
-    names, offset, graph = np.array(data.classes.names, object), 0.0, data.classes.graph
-    if verdicts is None and model.calibration.held_out:
+    names, offset, graph = np.array(model.classes.names, object), 0.0, model.classes.graph
+    if verdicts is None and model.calibration and model.calibration.held_out:
         verdicts, offset = model.calibration.held_out, model.calibration.offset
         names = names[model.seen]
     informative = graph is not None and len(graph.nodes) > graph.class_count + 1
     content: dict[str, Any] = {
         "figures": FIGURES,
-        "lookalikes": data.classes.lookalikes(model.seen)[:_LISTED_CLASSES],
+        "lookalikes": model.classes.lookalikes(model.seen)[:_LISTED_CLASSES],
         "in_order": lambda figures: [figures[name] for name in FIGURES],
-        "published": paper_figures(results["model"], benchmark_name(data), informative),
+        "published": model.SETTINGS.published(benchmark_name(data), informative),
     }
     with plots.style():
         if verdicts is not None:
             content |= _mistakes(verdicts, offset, names)
             if len(set(verdicts.of_seen_class)) == 2:
                 content["curve"] = plots.seen_unseen_curve(verdicts, offset)
-        if graph and results["model"] != "proto_ltn":
+        if graph and model.SETTINGS.PLOT == "graph":
             content["graph_map"] = _graph_map(model, graph)
         else:
-            content["prototype_map"] = _prototype_map(model, data, prototypes)
+            content["prototype_map"] = _prototype_map(model, data)
     return fill(results, curves, **content)
 
 
@@ -81,19 +79,20 @@ def _mistakes(verdicts: Verdicts, offset: float, names: np.ndarray) -> dict[str,
     }
 
 
-def _prototype_map(model: Any, data: Dataset, prototypes: np.ndarray) -> str:
+def _prototype_map(model: Any, data: Dataset) -> str:
     rows, random = data.test if len(data.test) else data.train, np.random.default_rng(0)
     halves = [random.permutation(np.flatnonzero(model.seen == kind)) for kind in (False, True)]
     unseen = halves[0][: _MAP_CLASSES // 2]
     shown = np.sort(np.r_[unseen, halves[1][: _MAP_CLASSES - len(unseen)]])
     candidates = np.flatnonzero(np.isin(rows.labels, shown))
     rows = rows.take(candidates[balanced_sample(rows.labels[candidates], _MAP_EXAMPLES)])
-    points, places = model.embed(np.asarray(rows.features, np.float32)).numpy(), prototypes[shown]
-    if getattr(model.settings, "directions", False):
+    points = np.asarray(model.embed_examples(np.asarray(rows.features, np.float32)))
+    places = model.prototypes(shown).numpy()
+    if model.chosen.directions:
         # As the model scores: by direction, and only along what the prototypes span.
         span = np.linalg.qr(places.T)[0]
         points, places = unit(points @ span), unit(places @ span)
-    names = [data.classes.names[label] for label in shown]
+    names = [model.classes.names[label] for label in shown]
     owners = np.searchsorted(shown, rows.labels)
     return plots.prototypes_among_examples(places, points, owners, names, model.seen[shown])
 
@@ -108,7 +107,7 @@ def _graph_map(model: Any, graph: LabelGraph) -> str:
         leaves = np.sort(beneath[[sizes.argmax()]].indices)
     inner = np.setdiff1d(graph.ancestors[leaves].indices, range(count))[: 2 * _GRAPH_CLASSES]
     attributes = graph.node_attributes(model.classes.attributes)[np.r_[leaves, inner]]
-    means = model.latent_means(attributes).numpy()
+    means = model.attribute_encoder(model.describe(attributes)).mean.numpy()
     names = [graph.nodes[node] for node in (*leaves, *inner)]
     position = {name: number for number, name in enumerate(names)}
     edges = [(position[a], position[b]) for a, b in graph.edges if a in position and b in position]

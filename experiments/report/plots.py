@@ -15,7 +15,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from common.metrics import Verdicts
+from common.evaluation.metrics import Verdicts
 
 SEEN, UNSEEN, GREY = "#2563a8", "#d9622b", "#8a8f98"
 _STYLE: Any = {

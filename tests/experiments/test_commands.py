@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tomllib
 
 import numpy as np
@@ -11,11 +12,13 @@ import pytest
 from PIL import Image
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
 
-from common import Classes, Dataset
+from common import Classes, Dataset, load_dataset
 from common.data.npy import write_source
 from common.data.source import Source
-from common.metrics import Verdicts
+from common.evaluation.metrics import Verdicts
+from experiments import save_run
 from experiments.__main__ import COMMANDS
+from proto_ltn import ProtoLTN
 from tests import support
 
 DATA = support.toy()
@@ -195,7 +198,7 @@ def test_a_study_prints_a_line_for_each_variant(gzsl, run):
 
 
 def test_few_shot_on_features_and_on_images(gzsl, run, tmp_path, monkeypatch):
-    monkeypatch.setattr("experiments.episodic.EPISODES_PER_EPOCH", 3)
+    monkeypatch.setattr("experiments.runs.episodic.EPISODES_PER_EPOCH", 3)
     random = np.random.default_rng(0)
     for number in range(45):
         path = tmp_path / f"images/{number // 3}/{number}.png"
@@ -296,3 +299,37 @@ def test_few_shot_says_when_the_test_share_is_too_small(gzsl, tmp_path):
         Image.new("L", (16, 16), number).save(tmp_path / f"data/{number // 2}/{number}.png")
     with pytest.raises(SystemExit, match=r"test share of data has 2\. Lower --ways"):
         gzsl("few_shot", f"--data={tmp_path}/data", f"--out={tmp_path}/run")
+
+
+def test_a_users_axiom_trains_tunes_and_is_never_imported_unasked(gzsl, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "beliefs.py").write_text(
+        "import proto_ltn\ndef kin(w): return proto_ltn.taxonomy(w)"
+    )
+    flags = [
+        f"--data={run.parent}/data",
+        "--axiom=beliefs:kin=5",
+        "--set=epochs=1",
+        "--set=folds=1",
+    ]
+    gzsl("train", *flags, "--out=run")
+    assert "Validation H" in gzsl("tune", *flags, "--trials=1", "--out=tuning")
+    assert results_of(tmp_path / "run")["settings"]["axioms"] == "beliefs:kin=5"
+    evaluate = ["-m", "experiments.evaluate", "--run=run"]
+    assert "--import=MODULE" in support.python(*evaluate).stderr
+    figures = json.loads(support.python(*evaluate, "--import=beliefs").stdout)
+    assert figures["harmonic"] == results_of(tmp_path / "run")["harmonic"]
+    with pytest.raises(SystemExit, match="takes no axioms"):
+        gzsl("train", *flags, "--model=cada_vae", "--out=other")
+
+
+def test_a_model_fitted_in_python_becomes_a_run(gzsl, run, tmp_path):
+    model = ProtoLTN(DATA.classes)
+    model.fit(DATA.train.features, DATA.train.labels)
+    assert (
+        save_run(model, load_dataset(run.parent / "data"), tmp_path)["harmonic"]
+        == results_of(run)["harmonic"]
+    )
+    assert json.loads(gzsl("evaluate", f"--run={tmp_path}"))["seen"] == results_of(run)["seen"]
+    assert "Accuracy by class" in (tmp_path / "report.html").read_text()

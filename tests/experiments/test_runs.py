@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from common import InputError
-from experiments import runs
-from experiments.monitoring import Recorder
-from experiments.recipes import Recipe
-from experiments.training import train
+from experiments.runs import folder as runs
+from experiments.runs.monitoring import Recorder
+from experiments.runs.zero_shot import train
+from experiments.shared.recipes import Recipe
 from tests import support
 
 DATA = support.toy()
@@ -80,7 +80,7 @@ def test_ctrl_c_gives_a_message_and_loses_nothing(
 ):
     flags = [*flags, f"--data={support.write_folder(tmp_path / 'data')}"]
     monkeypatch.setenv("GZSL_CHECKPOINT_SECONDS", "0")
-    monkeypatch.setattr("experiments.episodic.EPISODES_PER_EPOCH", 3)
+    monkeypatch.setattr("experiments.runs.episodic.EPISODES_PER_EPOCH", 3)
     record = Recorder.on_epoch_end
 
     def interrupted(self, epoch, logs):
@@ -197,3 +197,16 @@ def test_a_newer_format_is_refused(tmp_path):
 def test_a_model_file_cannot_bring_code_of_its_own(tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         runs.load_model(rewritten_model(tmp_path / "other.keras", change))
+
+
+def test_a_run_of_format_1_is_still_known_to_its_command(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    saved = json.loads((tmp_path / "run.json").read_text())
+    today = saved | {"settings": Recipe(changes=saved["settings"]).identity()}
+    with runs.Run(tmp_path, today).claimed() as results:
+        assert results["format_version"] == 1
+    with (
+        pytest.raises(InputError, match="other data or settings"),
+        runs.Run(tmp_path, today, ["mean_share"]).claimed(),
+    ):
+        pass

@@ -97,7 +97,7 @@ def test_the_ramps_move_without_retracing(monkeypatch):
     monkeypatch.setattr(model, "loss_terms", lambda *args: traces.append(1) or original(*args))
     history = model.fit(toy().train.features, toy().train.labels, verbose=0).history
     np.testing.assert_allclose(history["kl_weight"], [0, 0.06, 0.12, 0.18], rtol=1e-4)
-    assert len(traces) == 1
+    assert len(traces) == 2  # once to learn the terms' names, and once to compile
 
 
 @pytest.mark.parametrize(
@@ -129,5 +129,16 @@ def test_the_logistic_classifier_learns_an_added_class():
     model.fit(data.train.features, data.train.labels, verbose=0)
     novel = np.array([[2, -1, 2, -1, 2]], np.float32)
     model.add_classes(["novel"], novel)
-    vectors, bias, _ = model.calibrated_table()
-    assert np.argmax(model.compare(model.latent_means(novel), vectors) + bias) == 16
+    scores = model.score_points(model.embed_classes(novel), model.class_table())
+    assert np.argmax(scores) == 16
+
+
+def test_the_classifier_learns_seen_classes_from_their_rows():
+    """Given the rows under other labels, it follows those and not the attributes."""
+    features, labels = toy().train.features, toy().train.labels
+    changes = {"classifier": "logistic", "classifier_epochs": 20, "wasserstein_rate": 0}
+    model = small_recipe("cada_vae", "tuned", epochs=10, **changes).create(toy(), 0)
+    model.fit(features, labels, verbose=0)
+    model.fit(features, (labels + 1) % 12, epochs=0)
+    predictions = model.predict(features)[:, :12].argmax(1)
+    assert np.mean(predictions == (labels + 1) % 12) > 0.4

@@ -47,7 +47,7 @@ def test_axioms_train_are_logged_by_name_and_survive_saving(tmp_path):
 
 def test_the_taxonomy_axiom_by_hand():
     model = trained((), epochs=0)
-    points, prototypes = model.embed(ROWS[0]).numpy(), model.class_table()[0].numpy()
+    points, prototypes = model.embed_examples(ROWS[0]).numpy(), model.class_table()[0].numpy()
     means = [prototypes[group::3].mean(0) for group in range(3)]
     ancestors = np.stack([np.array(means)[ROWS[1] % 3], np.tile(prototypes.mean(0), (96, 1))])
     errors = 1 - np.exp(-((points - ancestors) ** 2).sum(-1))

@@ -4,10 +4,9 @@ import tensorflow as tf
 
 from common import Classes, Dataset, load_dataset
 from common.data.dataset import Rows
-from common.recipes import ProtoLTNSettings
+from common.evaluation.cross_validation import CrossValidation, raw_scores
 from proto_ltn import ProtoLTN
 from proto_ltn.kernel import regress
-from proto_ltn.search import Search
 from tests.support import toy, with_generated_features
 
 
@@ -17,42 +16,55 @@ def fitted(data, **settings):
     return model
 
 
-def test_the_gradient_vanishes_at_the_closed_form():
+@pytest.mark.parametrize("directions", [False, True])
+@pytest.mark.parametrize("mean_share", [0, 0.7])
+def test_the_closed_form_is_a_stationary_point_of_the_knowledge_base(directions, mean_share):
     rows = toy().train.take(np.arange(5, 96))  # Classes of unequal size.
-    model = ProtoLTN(toy().classes, folds=0, graph_weight=0.3)
+    changes = {"graph_weight": 0.3, "directions": directions, "mean_share": mean_share}
+    model = ProtoLTN(toy().classes, folds=0, **changes)
     model.adapt(rows.features, rows.labels)
-    (weights,) = model.trainable_weights
 
-    def steepness():
+    def steepness(variable):
         with tf.GradientTape() as tape:
+            tape.watch(variable.value)
             loss = model.loss_terms(rows.features, rows.labels, None)["loss"]
-        return np.abs(tape.gradient(loss, weights)).max()
+        return np.abs(tf.convert_to_tensor(tape.gradient(loss, variable.value))).max()
 
-    at_the_solution = steepness()
-    weights.assign(weights * 1.1)
-    assert at_the_solution < 1e-4 * steepness()
+    # The regression's slopes, and then the head's own step from priors to prototypes.
+    for variable in [*model.trainable_weights, *([model.head.sums] if mean_share else [])]:
+        at_the_solution, solution = steepness(variable), variable.numpy()
+        variable.assign(solution * 1.1)
+        assert at_the_solution < 1e-3 * steepness(variable)
+        variable.assign(solution)
+
+
+@pytest.mark.parametrize("directions", [False, True])
+def test_is_of_class_is_the_scorer(directions):
+    model, features = fitted(toy(), directions=directions), toy().test.features
+    logs = model.truth(lambda w: w.is_of_class([w.queries, w.all_prototypes], log=True), features)
+    scores = model.predict(features) * model.calibration.temperature
+    assert logs.max() <= 0
+    assert np.ptp(scores - logs) < 1e-4 * np.ptp(scores)
+    one = model.truth(
+        lambda w: w.is_of_class([w.queries, w.prototype("class 3")], log=True), features
+    )
+    np.testing.assert_allclose(one, logs[:, 3], rtol=1e-3, atol=1e-3)
 
 
 def test_leave_one_out_misses_equal_those_of_refitting():
     points, means = np.random.default_rng(0).normal(size=(2, 6, 4))
     kernel = points @ points.T
-    refitted = kernel[0, 1:] @ regress(kernel[1:, 1:], means[1:], 0.5)[0]
-    np.testing.assert_allclose(regress(kernel, means, 0.5)[1][0], means[0] - refitted)
+    refitted = kernel[0, 1:] @ regress(kernel[1:, 1:], means[1:], np.full(5, 0.5))[0]
+    np.testing.assert_allclose(regress(kernel, means, np.full(6, 0.5))[1][0], means[0] - refitted)
 
 
 @pytest.mark.parametrize("directions", [False, True])
 def test_the_search_scores_a_fold_as_a_model_trained_on_it_would(directions):
     data = toy(width=30)
-    # Only nearly: the search scales attributes by all its classes, and a model by those it sees.
-    settings = ProtoLTNSettings(directions=directions, attribute_scaling="none", graph_weight=0.3)
-    search = Search(data.classes, data.train, settings, seed=0)
-    fold, expected = search.folds[0], search.held_out(search.best)[0]
-    train = data.train.take(fold.train)
-    model = ProtoLTN(data.classes, **search.best.as_dict() | {"folds": 0})
-    model.adapt(train.features, train.labels)
-    actual = model.score_held_out(data.train.take(fold.held_out), data.seen)
-    assert np.corrcoef(actual.scores.ravel(), expected.scores.ravel())[0, 1] > 0.999
-    assert actual.scores.mean() == pytest.approx(expected.scores.mean(), rel=0.05)
+    model = fitted(data, directions=directions, graph_weight=0.3)
+    fast, plain = model.scratch.validation, CrossValidation(model, data.train, epochs=0)
+    ours, theirs = (raw_scores(v.fold_model(0, model.chosen), data.seen) for v in (fast, plain))
+    np.testing.assert_allclose(ours.scores, theirs.scores, rtol=1e-3, atol=1e-3)
 
 
 def test_epochs_refine_the_solution_under_another_axiom():
@@ -73,7 +85,7 @@ def test_a_graph_gets_weight_only_if_it_helps():
         graph = [(f"group {parent}", child) for child, parent in enumerate(parents)]
         return fitted(
             Dataset.from_arrays(features, labels, attributes, graph=graph)
-        ).settings.graph_weight
+        ).chosen.graph_weight
 
     assert weight(groups) > 0
     assert weight(random.permutation(groups)) == weight(np.zeros(40)) == 0

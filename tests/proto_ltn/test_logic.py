@@ -4,12 +4,12 @@ import pytest
 import tensorflow as tf
 from ltn.core import Formula
 
-from common.recipes.proto_ltn import LogicSettings
 from experiments.benchmarks.literal_ltn import literal_axiom
 from proto_ltn import Exists, Forall, World
 from proto_ltn.knowledge import KnowledgeBase
 from proto_ltn.operators import ForallByLogProduct
 from proto_ltn.predicates import Distance, IsOfClass, Relation
+from proto_ltn.settings import LogicSettings
 
 RANDOM = np.random.default_rng(0)
 QUERIES, PROTOTYPES = (tf.constant(RANDOM.normal(size=(n, 4)), tf.float32) for n in (6, 3))

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from common.arrays import LARGEST
+from common.data.arrays import LARGEST
 from common.data.log import ReadLog
 from common.data.tables import formats, numbers, roles
 from common.data.tables.layout import find_layout

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from common import Dataset, InputError, load_dataset
-from common.arrays import Selection
-from common.data.folds import balanced_sample, validation_folds
+from common.data.arrays import Selection
 from common.data.npy import npy_blocks, read_array
+from common.evaluation.folds import balanced_sample, validation_folds
 from common.limits import check_memory
 from tests import support
 

@@ -14,7 +14,7 @@ from PIL import Image
 from scipy.io import loadmat
 
 from common import InputError, load_dataset
-from common.arrays import unit
+from common.data.arrays import unit
 from common.data.backbone import Backbone
 from common.data.log import ReadLog
 from common.data.photos import class_photos, decode

@@ -1,0 +1,1 @@
+"""Metrics, validation folds, and what is fitted or estimated on them."""

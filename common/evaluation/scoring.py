@@ -1,0 +1,110 @@
+"""A fitted model's scores in bounded memory, and what is made of them: ranks and figures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from keras.src.trainers.compile_utils import MetricsList
+from scipy import special
+
+from common.data.arrays import Features, check_finite, chunks
+from common.data.dataset import Rows
+from common.errors import InputError
+from common.evaluation.metrics import FIGURES, Verdicts, calibration_error
+
+_SCORES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 2048
+EVALUATED = ("loss", *FIGURES, "curve_area", "calibration_error")
+
+
+class ClassTable(NamedTuple):
+    """All that scoring needs of the classes, so that one computation serves any number of rows."""
+
+    prototypes: tf.Tensor  # [classes, units]
+    bias: tf.Tensor  # [classes]
+
+    def take(self, labels: np.ndarray) -> ClassTable:
+        return ClassTable(*(tf.gather(part, labels) for part in self))
+
+
+def named_figures() -> keras.metrics.Metric:
+    """The figures' names, in the form from which callbacks learn whether more of one is better."""
+    figures = [keras.metrics.Metric(name=name) for name in EVALUATED]
+    for figure in figures:
+        figure._direction = "down" if figure.name in ("loss", "calibration_error") else "up"
+    return MetricsList(figures, name="figures")
+
+
+class CompiledScorer:
+    """A model's `score`, compiled by XLA for the variables that the model has now."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._function: Any = None
+
+    def blocks(self, features: Features, table: ClassTable) -> Iterator[tuple[slice, np.ndarray]]:
+        """Calibrated scores a block of rows at a time, each with its place."""
+        if self._function is None:
+            rows = tf.TensorSpec((None, features.shape[1]))
+            classes = ClassTable(*(tf.TensorSpec((None, *part.shape[1:])) for part in table))
+            function = tf.function(self._model.score, jit_compile=True, autograph=False)
+            self._function = function.get_concrete_function(rows, classes)
+        fitting = _SCORES_AT_ONCE // (len(table.bias) * self._model.cost_per_score)
+        size = int(np.clip(fitting, 1, _ROWS_AT_ONCE))
+        for place, block in chunks(features, size):
+            check_finite(block, "features", place.start)
+            # Sizes are rounded up to a power of two, as XLA compiles once for each.
+            spare = min(1 << (len(block) - 1).bit_length(), size) - len(block)
+            padded = np.pad(block, ((0, spare), (0, 0))) if spare else block
+            yield place, self._function(tf.constant(padded), table).numpy()[: len(block)]
+
+
+def rank_batches(
+    model: Any, parts: Iterable[Any], top_k: int, among: str
+) -> Iterator[pd.DataFrame]:
+    """`classify` for a stream of feature tables, whose rows are numbered throughout."""
+    table = model.class_table()
+    if among not in ("all", "unseen"):
+        raise InputError(f"among must be 'all' or 'unseen'. Received {among!r}.")
+    if top_k < 1:
+        raise InputError(f"top_k must be at least 1. Received {top_k}.")
+    candidates = np.flatnonzero(~model.seen | (among == "all"))
+    if not len(candidates):
+        raise InputError("Every class of this model is seen, so there is no unseen one to name.")
+    names = np.array(model.classes.names, object)[candidates]
+    top_k, done = min(top_k, len(candidates)), 0
+    for _, scores in (block for x in parts for block in model.score_batches(x, table)):
+        scores = scores if among == "all" else scores.take(candidates, axis=1)
+        best = tf.math.top_k(scores, top_k)
+        chances = tf.exp(best.values - tf.reduce_logsumexp(scores, axis=1, keepdims=True))
+        yield pd.DataFrame(
+            {
+                "input": np.arange(done, done + len(scores)).repeat(top_k),
+                "rank": np.tile(np.arange(1, top_k + 1), len(scores)),
+                "class": names[best.indices.numpy().ravel()],
+                "probability": chances.numpy().ravel(),
+            }
+        )
+        done += len(scores)
+
+
+def evaluate_rows(model: Any, rows: Rows) -> tuple[Verdicts, dict[str, float]]:
+    """Scores `rows` once, and returns each row's verdict with the `EVALUATED` figures."""
+    if not len(rows):
+        raise InputError("There are no rows to evaluate.")
+    parts, confidences, log_loss = [], [], 0.0
+    for place, scores in model.score_batches(rows.features):
+        labels, logs = np.asarray(rows.labels[place]), special.log_softmax(scores, axis=1)
+        parts.append(Verdicts.of(scores, labels, model.seen))
+        confidences.append(np.exp(logs.max(axis=1)))
+        log_loss -= float(logs[np.arange(len(labels)), labels].sum())
+        if model.compiled:
+            model.compute_metrics(None, labels, np.exp(logs))
+    verdicts = Verdicts.join(parts)
+    error = calibration_error(np.concatenate(confidences), verdicts.predictions() == rows.labels)
+    figures = {"loss": log_loss / len(rows), **verdicts.figures(), "calibration_error": error}
+    return verdicts, figures

@@ -1,0 +1,82 @@
+"""What closed forms need from the rows: each class's count and sum, and the spread within."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from scipy import linalg
+
+from common.data.arrays import chunks
+from common.data.dataset import Rows
+
+Transform = Callable[[tf.Tensor], tf.Tensor]
+
+
+def class_sums(rows: Rows, transform: Transform, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The count `[classes]` and the sum `[classes, units]` of each class's transformed rows."""
+    total = 0
+    for place, block in chunks(rows.features):
+        points = transform(tf.constant(block))
+        total += tf.cast(
+            tf.math.unsorted_segment_sum(points, rows.labels[place], classes), tf.float64
+        )
+    return np.bincount(rows.labels, minlength=classes), np.asarray(total, np.float32)
+
+
+@tf.function(autograph=False, reduce_retracing=True)
+def _scatter(points: tf.Tensor, means: tf.Tensor, labels: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    residuals = (points - tf.gather(means, labels)) * tf.math.rsqrt(count)
+    return tf.matmul(residuals, residuals, transpose_a=True)
+
+
+class Moments(NamedTuple):
+    """Of the classes that have rows, in the order of their labels.
+
+    Attributes:
+        counts: `[classes]`.
+        means: `[classes, width]`.
+        within: `[width, width]`, the covariance of rows about their class's mean.
+    """
+
+    counts: np.ndarray
+    means: np.ndarray
+    within: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Rows, transform: Transform) -> Moments:
+        present, labels = np.unique(rows.labels, return_inverse=True)
+        counts, sums = class_sums(Rows(rows.features, labels), transform, len(present))
+        means, within = (sums / counts[:, None]).astype(np.float32), 0
+        for place, block in chunks(rows.features):
+            within += _scatter(
+                transform(tf.constant(block)), means, labels[place], np.float32(len(rows))
+            )
+        return cls(counts, means, np.asarray(within))
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self.means.mean(axis=0)
+
+    def whitening(self, shrinkage: float, by_column: bool) -> np.ndarray:
+        """`[width, width]`: takes the shrunken covariance within classes to the identity.
+
+        The covariance is shrunk towards its mean eigenvalue or, `by_column`, towards its
+        diagonal, which makes the result independent of each column's unit.
+        """
+        # The spread between classes sets the scale where each class has a single row.
+        variance = self.within.diagonal() + 1e-3 * self.means.var(axis=0, dtype=float)
+        if not by_column:
+            variance = np.full_like(variance, variance.mean())
+        constant = variance <= 1e-12 * np.square(self.centre, dtype=float) + 1e-30
+        scale = np.where(constant, 0, 1 / np.sqrt(np.maximum(variance, 1e-30))).astype(np.float32)
+        shrunken = self.within * scale
+        shrunken *= scale[:, None]
+        shrunken[np.diag_indices_from(shrunken)] += shrinkage
+        # LAPACK works in place on a transpose, and TensorFlow then needs no copy of the result.
+        root = linalg.cholesky(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
+        matrix = linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0].T
+        matrix *= scale[:, None]
+        return matrix

@@ -1,0 +1,59 @@
+"""A layer whose variables take their shapes from the data."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+
+class State(keras.layers.Layer):
+    """Fitted values as named Keras variables, which may change shape, as when classes are added.
+
+    Being variables, they pass through `get_weights`, `set_weights`, checkpoints and exports.
+
+    Args:
+        trained: The names of those that gradients may change.
+        **values: The variables' names, and their first values.
+    """
+
+    def __init__(
+        self, trained: tuple[str, ...] = (), name: str | None = None, **values: Any
+    ) -> None:
+        super().__init__(name=name, dtype="float32")
+        self._trained, self._names = frozenset(trained), " ".join(values)
+        self.is_migrated = False  # If so, the file being loaded has nothing for this layer.
+        self._create(values)
+        self.built = True
+
+    def _lock_state(self) -> None:
+        """Keras would forbid new variables once the layer is built."""
+
+    def _create(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            variable = keras.Variable(_as_tensor(value), trainable=name in self._trained, name=name)
+            setattr(self, name, variable)
+
+    def store(self, **values: Any) -> None:
+        """Assigns some variables. A compiled function that read one of another shape is stale."""
+        if all(getattr(self, name).shape == np.shape(value) for name, value in values.items()):
+            for name, value in values.items():
+                getattr(self, name).value.assign(_as_tensor(value), read_value=False)
+            return
+        values = {name: getattr(self, name).value for name in self._names.split()} | values
+        for name in values:  # All are made anew, to keep their order.
+            self._untrack_variable(getattr(self, name))
+        self._create(values)
+
+    def save_own_variables(self, store: Any) -> None:
+        for name in self._names.split():
+            store[name] = getattr(self, name).numpy()
+
+    def load_own_variables(self, store: Any) -> None:
+        if not self.is_migrated:
+            self.store(**{name: np.asarray(store[name]) for name in self._names.split()})
+        self.is_migrated = False
+
+
+def _as_tensor(value: Any) -> tf.Tensor:
+    return tf.convert_to_tensor(value if tf.is_tensor(value) else np.asarray(value, np.float32))

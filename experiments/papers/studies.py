@@ -1,0 +1,97 @@
+"""The comparisons that `gzsl study` makes, as data."""
+
+from typing import Any, NamedTuple
+
+from experiments.shared.recipes import Recipe
+
+
+class Variant(NamedTuple):
+    label: str
+    recipe: Recipe
+    graph: str = "auto"
+    transductive_weight: float = 0.0
+
+
+# The settings that the tuned recipe picks for CUB's ResNet-50 features, fixed so that a
+# variant differs in one thing only.
+_KERNEL = Recipe().changed(
+    power=0.5,
+    scaling="rows",
+    shrinkage=0.5,
+    attribute_power=0.65,
+    attribute_scaling="rows",
+    ridge=0.15,
+    kernel_width=0.5,
+    graph_weight=0.3,
+    miss_shrinkage=0.3,
+    crowding=0.1,
+    mean_share=0.5,
+    directions=True,
+)
+_REFINED = _KERNEL.changed(folds=2, epochs=5)
+_NETWORK = Recipe("proto_ltn", "paper").changed(folds=1, epochs=10, offset=None)
+_SHORT: dict[str, Any] = {
+    "folds": 2,
+    "epochs": 30,
+    "batch_size": 200,
+    "learning_rate": 5e-4,
+    "ramp_speed": 100 / 30,
+    "amsgrad": False,
+}
+_CADA, _GRAPH = Recipe("cada_vae", "paper", _SHORT), Recipe("graph_prior_vae", "paper", _SHORT)
+_FAINT = _GRAPH.changed(prior_rate=0.0014)
+_TUNED_VAE = Recipe("cada_vae", "tuned", {"folds": 2})
+
+STUDIES = {
+    "kernel": [
+        Variant("All ingredients", _KERNEL),
+        Variant("No graph", _KERNEL, "none"),
+        Variant("No offset", _KERNEL.changed(offset=0)),
+        Variant("No whitening", _KERNEL.changed(shrinkage=1e4)),
+        Variant("No feature power", _KERNEL.changed(power=1)),
+        Variant("No attribute power", _KERNEL.changed(attribute_power=1)),
+        Variant("Linear kernel", _KERNEL.changed(kernel_width=0.01)),
+        Variant("No shrinking of missed directions", _KERNEL.changed(miss_shrinkage=0)),
+        Variant("No crowding term", _KERNEL.changed(crowding=0)),
+        Variant("Distances, not directions", _KERNEL.changed(directions=False)),
+    ],
+    "predicates": [
+        Variant("Euclidean, as published", _NETWORK),
+        Variant("Euclidean, w_n = 1", _NETWORK.changed(negative_weight=1)),
+        Variant("Euclidean, w_n = 10", _NETWORK.changed(negative_weight=10)),
+        Variant("Cosine", _NETWORK.changed(predicate="cosine", alpha=1)),
+        Variant(
+            "Cosine, exclusive", _NETWORK.changed(predicate="cosine", alpha=20, exclusive=True)
+        ),
+        Variant("Relation, w_n = 100", _NETWORK.changed(predicate="relation", negative_weight=100)),
+        Variant("Relation, exclusive", _NETWORK.changed(predicate="relation", exclusive=True)),
+    ],
+    "axioms": [
+        Variant("Closed form", _KERNEL.changed(folds=2)),
+        Variant("Taxonomy, weight 10", _REFINED.changed(taxonomy_weight=10)),
+        Variant("Taxonomy, weight 100", _REFINED.changed(taxonomy_weight=100)),
+        Variant("Transductive, weight 10", _REFINED, transductive_weight=10),
+        Variant("Transductive, weight 100", _REFINED, transductive_weight=100),
+    ],
+    "readings": [
+        Variant("CADA-VAE", _CADA),
+        Variant("CADA-VAE, textbook sampler", _CADA.changed(sampler="textbook")),
+        Variant("Full graph, the paper's epsilon", _GRAPH),
+        Variant("Flat graph, the paper's epsilon", _GRAPH, "flat"),
+        Variant("Epsilon rate 0.02", _GRAPH.changed(prior_rate=0.02)),
+        Variant("Epsilon rate 0.0014", _FAINT),
+        Variant("Epsilon rate 0.00014", _GRAPH.changed(prior_rate=0.00014)),
+        Variant("0.0014, root learned", _FAINT.changed(root="learned")),
+        Variant("0.0014, KL(descendant, ancestor)", _FAINT.changed(divergence="upward")),
+        Variant("0.0014, KL(context, anchor)", _FAINT.changed(divergence="to_anchor")),
+        Variant("0.0014, rows leave priors alone", _FAINT.changed(rows_move_priors=False)),
+    ],
+    "tuned_vae": [
+        Variant("CADA-VAE, all ingredients", _TUNED_VAE),
+        Variant("With the graph prior", Recipe("graph_prior_vae", "tuned", {"folds": 2})),
+        Variant("No offset", _TUNED_VAE.changed(offset=0)),
+        Variant("No crowding term", _TUNED_VAE.changed(crowding=0)),
+        Variant("Logistic classifier", _TUNED_VAE.changed(classifier="logistic")),
+        Variant("No whitening", _TUNED_VAE.changed(shrinkage=1e4)),
+    ],
+}

@@ -1,0 +1,1 @@
+"""What the binaries share: flags, messages, recipes and inputs."""

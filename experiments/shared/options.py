@@ -1,0 +1,93 @@
+"""Flags that several commands share."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from absl import flags
+
+from common.data import catalogue
+from experiments.runs import folder as runs
+from experiments.shared import cli, models
+from experiments.shared.recipes import Recipe
+
+if TYPE_CHECKING:
+    from common.data.dataset import Dataset
+
+FLAGS = flags.FLAGS
+
+
+def define_features() -> None:
+    flags.DEFINE_string("features", "res101", "The stem of the feature file in an xlsa17 folder.")
+
+
+def define_backbone() -> None:
+    flags.DEFINE_string(
+        "backbone",
+        catalogue.DEFAULT_BACKBONE,
+        "The keras-hub preset that turns photos to features.",
+    )
+
+
+def define_data() -> None:
+    names = ", ".join([catalogue.EMBEDDED, *catalogue.BENCHMARKS])
+    flags.DEFINE_string("data", catalogue.EMBEDDED, f"{names}, or a folder.")
+    define_features()
+    define_backbone()
+
+
+def define_set() -> None:
+    flags.DEFINE_multi_string("set", [], "NAME=VALUE changes one setting, such as epochs=10.")
+
+
+def define_seed() -> None:
+    flags.DEFINE_integer(
+        "seed", 0, "Fixes every random draw.", lower_bound=0, upper_bound=2**31 - 1
+    )
+
+
+def define_training() -> None:
+    define_data()
+    flags.DEFINE_string("model", "proto_ltn", f"{', '.join(models.MODELS)}, or module:Class.")
+    flags.DEFINE_multi_string("axiom", [], "module:function=WEIGHT adds an axiom to proto_ltn.")
+    flags.DEFINE_string("recipe", "tuned", "tuned, paper, or a recipe file.")
+    flags.DEFINE_string(
+        "graph", "auto", "auto (the data set's own, if any), none, flat, or a file."
+    )
+    define_set()
+    define_seed()
+
+
+def recipe() -> Recipe:
+    """The recipe that the flags name. Checks the data's paths too, before any slow import."""
+    catalogue.locate(FLAGS.data, FLAGS.features, FLAGS.graph)
+    named = Recipe.named(FLAGS.recipe, FLAGS.model if FLAGS["model"].present else None, FLAGS.set)
+    for axiom in FLAGS.axiom:
+        models.parse_axiom(axiom)
+    return dataclasses.replace(named, axioms=tuple(FLAGS.axiom))
+
+
+def define_run() -> None:
+    flags.DEFINE_string("run", None, "The run folder.")
+    flags.DEFINE_multi_string("import", [], "A module with the run's own model or axioms.")
+
+
+def run_results() -> dict[str, Any]:
+    """Checks that `--run` is a finished zero-shot run, before any slow import."""
+    return runs.check_zero_shot_run(cli.existing(FLAGS.run, "run"))
+
+
+def run_model() -> Any:
+    """Loads `--run`'s model. Of the user's code, only what `--import` names is run."""
+    cli.start_tensorflow()
+    for name in FLAGS["import"].value or ():
+        models.users_module(name)
+    return runs.load_model(cli.existing(FLAGS.run, "run") / runs.MODEL)
+
+
+def dataset(graph: str) -> Dataset:
+    from common.data.load import load_dataset
+
+    cli.start_tensorflow()
+    return load_dataset(FLAGS.data, FLAGS.features, graph, FLAGS.backbone)
