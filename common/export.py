@@ -13,11 +13,12 @@ def export_saved_model(model: ZeroShotModel, folder: Path) -> None:
     names = tf.constant(model.classes.names)
 
     def serve(features: tf.Tensor) -> dict[str, tf.Tensor]:
-        scores = model.score(features, table)
+        scores, known = model.score(features, table)
         return {
             "scores": scores,
             "probabilities": tf.nn.softmax(scores),
             "prediction": tf.gather(names, tf.argmax(scores, axis=1)),
+            "known": known,
             "class_names": names,
         }
 

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from common import fitting, objective
+from common import evidence, fitting, objective
 from common.data import batches, inputs
+from common.data.arrays import chunks
 from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.data.source import Source
@@ -26,11 +27,11 @@ from common.evaluation.scoring import ClassTable
 from common.evaluation.search import Search
 from common.layers.calibrator import Calibrator
 from common.layers.geometry import squared_distances
-from common.layers.head import PrototypeHead
+from common.layers.head import Evidence, PrototypeHead
 from common.layers.moments import class_sums
 from common.layers.precision import float32_layers
 from common.layers.state import State
-from common.limits import check_limit, check_memory
+from common.limits import check_memory
 from common.settings import ZeroShotSettings
 from common.versions import FORMAT_VERSION, check_format
 
@@ -52,8 +53,10 @@ class ZeroShotModel(keras.Model):
         settings: As given, always.
         chosen: The same, with whatever they left to the data filled in by `fit`.
         seen: `[classes]`, whether each had training rows.
+        trained: The seen classes that the weights learnt from. The others' rows went to the head.
         calibration: What validation found, with its `estimate` of the figures.
-        transductive: Whether the model has seen unlabelled rows.
+        transductive: Whether an axiom was trained on unlabelled rows.
+        pile_hashes: Tells the rows that `add_unlabelled` was given.
     """
 
     SETTINGS: ClassVar[type[ZeroShotSettings]] = ZeroShotSettings
@@ -83,14 +86,15 @@ class ZeroShotModel(keras.Model):
         self.seed = objective.checked_seed(seed)
         self.settings: Any = self.SETTINGS.from_recipe(recipe).replace(**settings)
         self.chosen: Any = self.settings
-        self.seen, self.width = np.zeros(len(classes), bool), 0
+        self.seen = self.trained = np.zeros(len(classes), bool)
+        self.width, self.pile_hashes = 0, np.zeros(0, np.uint64)
         self.calibration: Calibration | None = None
         self.transductive = self.is_twin = False
         self.optimizer: Any = None  # A closed form never has one.
         self.epochs_done = keras.Variable(0, dtype="int64", trainable=False, name="epochs_done")
         self.described = State(descriptions=np.zeros((0, 0)))
         self.head, self.calibrator = PrototypeHead(), Calibrator()
-        self.scratch = fitting.Scratch(scoring.CompiledScorer(self))
+        self.fitter, self._scorer = fitting.Fitter(self), scoring.CompiledScorer(self)
 
     # Hooks.
 
@@ -126,8 +130,8 @@ class ZeroShotModel(keras.Model):
         start = self.settings.filled(**{k: values[len(values) // 2] for k, values in grid.items()})
         if start == self.settings:
             return start
-        self.scratch.validation = CrossValidation(self, rows, self.planned_epochs)
-        return Search(self.scratch.validation, self.settings, start).sweep(grid, True)
+        self.fitter.validation = CrossValidation(self, rows, self.planned_epochs)
+        return Search(self.fitter.validation, self.settings, start).sweep(grid, True)
 
     # Scores.
 
@@ -141,23 +145,29 @@ class ZeroShotModel(keras.Model):
         descriptions = self.descriptions if labels is None else tf.gather(self.descriptions, labels)
         return self.head.posterior(self.embed_classes(descriptions), labels)
 
-    def class_table(self, calibrated: bool = True) -> ClassTable:
+    def class_table(self, calibrated: bool = True, trial: Evidence | None = None) -> ClassTable:
+        """With `trial`, as it would be if the head had that evidence too."""
         self.require_fitted()
-        prototypes, unseen = self.prototypes(), tf.constant(~self.seen, tf.float32)
-        isolation = self.head.isolation(prototypes, self.seen, self.chosen.neighbours)
+        prototypes = self.head.posterior(self.embed_classes(self.descriptions), trial=trial)
+        novelty = self.head.novelty(self.trained, trial)
+        isolation = self.head.isolation(prototypes, self.trained, self.chosen.neighbours or 3)
         offset = self.calibrator.offset.value if calibrated else 0.0
-        bias = unseen * self.head.crowding.value * isolation - (1 - unseen) * offset
+        bias = novelty * self.head.crowding.value * isolation - (1 - novelty) * offset
         return ClassTable(prototypes, bias)
 
     def score_points(self, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
         return self.compare(points, table.prototypes) + table.bias
 
-    def score(self, features: tf.Tensor, table: ClassTable) -> tf.Tensor:
-        raw = self.score_points(self.embed_examples(features), table)
-        return raw / self.calibrator.temperature.value
+    def score(self, features: tf.Tensor, table: ClassTable) -> tuple[tf.Tensor, tf.Tensor]:
+        """Calibrated scores `[rows, classes]`, and whether each row is of any known class."""
+        points = self.embed_examples(features)
+        raw = self.score_points(points, table)
+        return raw / self.calibrator.temperature.value, self.calibrator.is_known(
+            points, raw, table.prototypes
+        )
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        return self.score(tf.cast(features, tf.float32), self.class_table())
+        return self.score(tf.cast(features, tf.float32), self.class_table())[0]
 
     def require_fitted(self) -> None:
         if not self.width:
@@ -172,9 +182,9 @@ class ZeroShotModel(keras.Model):
             self.source = inputs.with_feature_names(self.source, x)
         return inputs.read_rows(x, y, self.classes, self.source, self.width, *steps)
 
-    def score_batches(self, x: Any, table: ClassTable | None = None) -> Iterator[tuple[slice, Any]]:
-        """Calibrated scores a block of rows at a time, in bounded memory, each with its place."""
-        return self.scratch.scorer.blocks(self.read_features(x), table or self.class_table())
+    def score_batches(self, x: Any, table: ClassTable | None = None) -> Iterator[scoring.Scored]:
+        """Calibrated scores a block of rows at a time, in bounded memory."""
+        return self._scorer.blocks(self.read_features(x), table or self.class_table())
 
     def predict(
         self,
@@ -190,7 +200,7 @@ class ZeroShotModel(keras.Model):
         scores = np.empty((len(features), len(self.classes)), np.float32)
         listeners = keras.callbacks.CallbackList(callbacks, model=self)
         listeners.on_predict_begin()
-        for number, (place, block) in enumerate(self.score_batches(features)):
+        for number, (place, block, _) in enumerate(self.score_batches(features)):
             scores[place] = block
             listeners.on_predict_batch_end(number, {"outputs": block})
         listeners.on_predict_end()
@@ -200,7 +210,7 @@ class ZeroShotModel(keras.Model):
         return self.predict(x)
 
     def classify(self, x: Any, top_k: int = 1, among: str = "all") -> pd.DataFrame:
-        """The likeliest classes of each row: columns `input`, `rank`, `class`, `probability`."""
+        """Each row's likeliest classes, as `input`, `rank`, `class`, `probability` and `known`."""
         return pd.concat(scoring.rank_batches(self, [x], top_k, among), ignore_index=True)
 
     def explain(self, x: Any) -> pd.DataFrame:
@@ -233,14 +243,13 @@ class ZeroShotModel(keras.Model):
             callbacks = keras.callbacks.CallbackList(callbacks, model=self)
         callbacks.on_test_begin()
         self.reset_metrics()
-        figures: dict[str, Any] = scoring.evaluate_rows(
-            self, self.read_rows(x, y, steps, batch_size)
-        )[1]
+        rows = self.read_rows(x, y, steps, batch_size)
+        figures: dict[str, Any] = scoring.evaluate_rows(self, rows)[1]
         for metric in super().metrics:
             if metric.name == "compile_metrics":
                 figures |= {name: float(value) for name, value in metric.result().items()}
-        if self.transductive:
-            figures["transductive"] = True
+        if self.transductive or len(self.pile_hashes):
+            figures["transductive"] = self.has_met(rows.features)
         callbacks.on_test_end(figures)
         return figures if return_dict else list(figures.values())
 
@@ -257,15 +266,16 @@ class ZeroShotModel(keras.Model):
     @property
     def metrics_names(self) -> list[str]:
         others = [name for metric in self.metrics[1:] if metric.built for name in metric.result()]
-        return [*scoring.EVALUATED, *others, *(["transductive"] if self.transductive else [])]
+        marks = ["transductive"] if self.transductive or len(self.pile_hashes) else []
+        return [*scoring.EVALUATED, *others, *marks]
 
     def reset_metrics(self) -> None:
-        for metric in filter(None, [*super().metrics, self.scratch.terms]):
+        for metric in filter(None, [*super().metrics, self.fitter.terms]):
             metric.reset_state()
 
     def get_metrics_result(self) -> dict[str, Any]:
         """The training logs. Metrics given to `compile` need scores, which only `evaluate` has."""
-        return self.scratch.terms.result() if self.scratch.terms else {}
+        return self.fitter.terms.result() if self.fitter.terms else {}
 
     # Fitting.
 
@@ -284,8 +294,8 @@ class ZeroShotModel(keras.Model):
         """Takes from training rows all that needs no gradient. The first `fit` does this itself."""
         if self.width:
             raise InputError("The model is already adapted. For other data, make a new model.")
-        self._take_rows(self.read_rows(x, y))
-        self.fit_head(self.scratch.rows)
+        self.fitter.take_rows(self.read_rows(x, y))
+        self.fitter.fit_head()
 
     def calibrate(self, x: Any, y: Any = None, callbacks: Sequence[Any] = ()) -> Calibration:
         """Fits the offset and temperature on validation folds. `fit` does this itself.
@@ -293,8 +303,8 @@ class ZeroShotModel(keras.Model):
         On each fold a twin trains, with `callbacks`, for as many epochs as this model has or,
         before it has trained at all, as it will.
         """
-        self._take_rows(self.read_rows(x, y))
-        return self._calibrate(int(self.epochs_done) or self.planned_epochs, callbacks)
+        self.fitter.take_rows(self.read_rows(x, y))
+        return self.fitter.calibrate(int(self.epochs_done) or self.planned_epochs, callbacks)
 
     def fit(
         self,
@@ -307,9 +317,13 @@ class ZeroShotModel(keras.Model):
         validation_split: float = 0.0,
         validation_data: Any = None,
         shuffle: bool = True,
+        unlabelled: Any = None,
         **options: Any,
     ) -> keras.callbacks.History:
-        """As Keras's `fit`. `epochs`, `batch_size` and the optimiser default to the settings."""
+        """As Keras's `fit`. `epochs`, `batch_size` and the optimiser default to the settings.
+
+        Any `unlabelled` rows go to `add_unlabelled` at the end, unless an axiom reads them.
+        """
         _refuse_weights(options.pop("sample_weight", None), options.pop("class_weight", None))
         callbacks, steps, stream = list(callbacks or []), options.get("steps_per_epoch"), None
         if isinstance(x, batches.BATCHED):
@@ -332,72 +346,39 @@ class ZeroShotModel(keras.Model):
             if stream is not None or not 0 < validation_split < 1:
                 raise InputError("validation_split must lie between 0 and 1, and needs arrays.")
             rows, validation = map(rows.take, last_of_each_class(rows.labels, validation_split))
-        self._take_rows(rows, batch_size=batch_size, steps_per_epoch=steps)
+        self.fitter.take_rows(rows, batch_size=batch_size, steps_per_epoch=steps)
 
         epochs = self.planned_epochs if epochs is None or not self.has_loss else epochs
-        if not epochs:
-            self.catch_up()
-            return (
-                self.history
-                if self.is_twin
-                else fitting.one_pass(self, rows, validation, callbacks, 0)
+        if epochs and unlabelled is not None and self.trains_on_unlabelled(unlabelled):
+            unlabelled = None
+        if epochs:
+            if stream is None:
+                data = self.fitter.batches(shuffle)
+            else:
+                kept = np.where(self.trained[rows.labels], rows.labels, -1)
+                data = batches.relabelled(
+                    stream, self.width, dict(zip(y.tolist(), kept, strict=True))
+                )
+            self.prepare_to_train()
+            super().fit(
+                data.repeat() if steps else data,
+                epochs=epochs,
+                verbose=verbose,
+                callbacks=[fitting.KeepUp(callbacks), *callbacks],
+                validation_data=validation and (np.asarray(validation.features), validation.labels),
+                shuffle=False,
+                **options,
             )
-        if stream is None:
-            size = self.scratch.training["batch_size"]
-            data = fitting.own_batches(self, rows, size, shuffle)
-        else:
-            positions = dict(zip(y.tolist(), rows.labels.tolist(), strict=True))
-            data = batches.relabelled(stream, self.width, positions)
-        self.prepare_to_train()
-        history = super().fit(
-            data.repeat() if steps else data,
-            epochs=epochs,
-            verbose=verbose,
-            callbacks=[fitting.KeepUp(callbacks), *callbacks],
-            validation_data=validation and (np.asarray(validation.features), validation.labels),
-            shuffle=False,
-            **options,
+        self.fitter.catch_up()  # A callback may have restored earlier weights.
+        if unlabelled is not None:
+            self.add_unlabelled(unlabelled)
+        return (
+            self.history if epochs or self.is_twin else self.fitter.one_pass(validation, callbacks)
         )
-        self.catch_up()  # A callback may have restored earlier weights.
-        return history
 
-    def _take_rows(self, rows: Rows, batch_size: int | None = None, **training: Any) -> None:
-        """The first rows decide the settings and the layers. A closed form is solved for any."""
-        scratch, digest = self.scratch, fitting.digest(rows)
-        batch_size = batch_size or self.settings.batch_size or int(np.clip(len(rows) // 32, 4, 256))
-        training = {"batch_size": batch_size, **{k: v for k, v in training.items() if v}}
-        is_new = digest != scratch.digest
-        if is_new or (training != scratch.training and self.planned_epochs):
-            scratch.validation = None
-        scratch.training = training
-        if not self.width:
-            self._create(rows)
-        self._require_seen(rows.labels)
-        if is_new and not int(self.epochs_done):
-            self.solve(rows)
-            self.forget_compiled()
-        if not self.head.counts.shape[0]:
-            self.start_head(*class_sums(rows, self.embed_examples, len(self.classes)))
-            scratch.head_made_for = (digest, 0, 0) if not self.has_loss else ()
-        scratch.rows, scratch.digest = rows, digest
-
-    def _create(self, rows: Rows) -> None:
-        seen = np.unique(rows.labels)
-        check_limit("seen classes", len(seen))
-        if len(seen) < 2:
-            raise InputError(f"Training needs rows of two classes or more. Received {len(seen)}.")
-        if not self.is_twin:
-            self.classes.warn_of_lookalikes(seen)
-        chosen = self.choose_settings(rows)
-        self.build_from_config(
-            {"width": rows.features.shape[1], "seen": seen, "chosen": chosen.as_dict()}
-        )
-        self.describe_classes()
-
-    def _require_seen(self, labels: np.ndarray) -> None:
-        if len(strangers := np.unique(labels[~self.seen[labels]])):
-            names = listing(self.classes.names[label] for label in strangers)
-            raise InputError(f"{names} had no rows when the model was adapted. Make a new model.")
+    def trains_on_unlabelled(self, unlabelled: Any) -> bool:
+        """Keeps the rows for the loss, if that reads any."""
+        return False
 
     def describe_classes(self) -> None:
         everyone = np.arange(len(self.classes))
@@ -405,36 +386,16 @@ class ZeroShotModel(keras.Model):
 
     def fit_head(self, rows: Any) -> None:
         """Gives the head each class's rows, as the present weights embed them."""
-        self.start_head(*class_sums(rows, self.embed_examples, len(self.classes)))
+        self.start_head(class_sums(rows, self.embed_examples, len(self.classes)))
 
-    def start_head(self, counts: np.ndarray, sums: np.ndarray) -> None:
+    def start_head(self, evidence: Evidence) -> None:
         chosen = self.chosen
-        self.head.start(counts, sums, chosen.mean_share or 0.0)
+        self.head.start(evidence, self.trained, chosen.mean_share or 0.0)
         self.head.store(cosine=bool(chosen.directions), crowding=chosen.crowding or 0.0)
+        self.head.weigh_descriptions(self.trained, self.classes.described)
 
-    def catch_up(self) -> None:
-        """Makes the head and the calibration match the weights, if they do not."""
-        scratch, epochs = self.scratch, int(self.epochs_done)
-        made_for = (scratch.digest, epochs, int(self.optimizer.iterations) if self.compiled else 0)
-        if scratch.head_made_for != made_for:
-            self.fit_head(scratch.rows)
-            scratch.head_made_for = made_for
-        if not self.is_twin:
-            self._calibrate(epochs)
-
-    def _calibrate(self, epochs: int, callbacks: Sequence[Any] = ()) -> Calibration:
-        scratch, made_for = self.scratch, f"{self.scratch.digest}, {epochs} epochs"
-        if self.calibration is None or self.calibration.made_for != made_for:
-            if scratch.validation is None or (epochs and not scratch.validation.training):
-                scratch.validation = CrossValidation(self, scratch.rows, epochs, **scratch.training)
-            if not scratch.validation.folds and epochs != int(self.epochs_done):
-                return Calibration(self.settings.offset or 0.0)  # It needs the trained model.
-            found = scratch.validation.calibration(self.chosen, epochs, callbacks)
-            self.calibration = dataclasses.replace(found, made_for=made_for)
-        self.calibrator.store(
-            offset=self.calibration.offset, temperature=self.calibration.temperature
-        )
-        return self.calibration
+    def follow_head(self, changed: np.ndarray) -> None:
+        """Refits whatever else depends on the prototypes of the classes in the mask `changed`."""
 
     def twin(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
         """An untrained model of this kind for a fold. Only a transductive one reads `held_out`."""
@@ -450,12 +411,12 @@ class ZeroShotModel(keras.Model):
         super().compile(**objective.compile_arguments(self, optimizer, loss, **options))
 
     def prepare_to_train(self) -> None:
-        if self.scratch.terms is None:
-            labels = tf.constant(np.flatnonzero(self.seen)[:2], tf.int32)
+        if self.fitter.terms is None:
+            labels = tf.constant(np.flatnonzero(self.trained)[:2], tf.int32)
             terms = self.loss_terms(tf.zeros((2, self.width)), labels, tf.constant([0, 0]))
             if "loss" not in terms:
                 raise InputError(f"loss_terms must return a 'loss'. Received {listing(terms)}.")
-            self.scratch.terms = objective.Terms(list(terms))
+            self.fitter.terms = objective.Terms(list(terms))
         if not self.compiled:
             self.compile()
         if not self.optimizer.built:
@@ -463,7 +424,7 @@ class ZeroShotModel(keras.Model):
 
     @property
     def terms(self) -> objective.Terms | None:
-        return self.scratch.terms
+        return self.fitter.terms
 
     def train_step(self, data: tuple[tf.Tensor, ...]) -> dict[str, tf.Tensor]:
         return objective.train_step(self, tf.cast(data[0], tf.float32), data[1])
@@ -481,7 +442,7 @@ class ZeroShotModel(keras.Model):
         if not self.width:
             self.adapt(x, y)
         rows = self.read_rows(x, y)
-        self._require_seen(rows.labels)
+        self.fitter.require_seen(rows.labels, self.trained)
         self.prepare_to_train()
         self.reset_metrics()
         logs = super().train_on_batch(
@@ -506,18 +467,73 @@ class ZeroShotModel(keras.Model):
             parents: For some or all of the new classes, their parents in the model's graph.
         """
         self.require_fitted()
-        before = len(self.classes)
-        self.classes = self.classes.extended(names, attributes, parents)
-        self.seen = np.pad(self.seen, (0, len(self.classes) - before))
-        self.classes.warn_of_lookalikes(self.seen, among=self.classes.names[before:])
-        self.describe_classes()
-        self.head.grow(len(self.classes) - before)
-        self.scratch.validation = None
-        self.forget_compiled()
+        classes = self.classes.extended(names, attributes, parents)
+        classes.require_evidence(np.arange(len(classes)) < len(self.classes))
+        self.adopt_classes(classes)
+
+    def adopt_classes(self, classes: Classes) -> None:
+        """Takes `classes`, which are the present ones and then any more."""
+        before, count = len(self.classes), len(classes) - len(self.classes)
+        if count:
+            self.classes, self.fitter.validation = classes, None
+            self.seen, self.trained = (
+                np.pad(self.seen, (0, count)),
+                np.pad(self.trained, (0, count)),
+            )
+            classes.warn_of_lookalikes(self.seen, among=classes.names[before:])
+            self.describe_classes()
+            self.head.grow(count)
+            self.head.weigh_descriptions(self.trained, classes.described)
+            self.follow_head(np.arange(len(classes)) >= before)
+            self.forget_compiled()
+
+    def add_examples(self, x: Any, y: Any = None) -> None:
+        """Moves prototypes towards labelled rows. No weight changes, and no training row is needed.
+
+        A name that the model lacks becomes a class, with no description. In the figures, a class
+        that was unseen stays so.
+        """
+        self.require_fitted()
+        if isinstance(x, batches.BATCHED):
+            gathered = batches.first_batches(x, None)
+            x, y = batches.features_of(gathered), batches.labels_of(gathered)
+        classes = self.classes.with_classes_of(y)
+        rows = inputs.read_rows(x, y, classes, self.source, self.width)
+        if not len(rows):
+            raise InputError("There are no examples to add.")
+        self.adopt_classes(classes)
+        found = class_sums(rows, self.embed_examples, len(classes))
+        self.head.add(found)
+        self.follow_head(found.counts > 0)
+
+    def add_unlabelled(self, x: Any) -> None:
+        """Moves prototypes towards the rows that seem theirs, in a pile that may hold anything.
+
+        `x` is features, batches of them, or a function that gives blocks of them afresh.
+        """
+        self.require_fitted()
+        blocks, hashes = inputs.repeatable_blocks(x, self.source, self.width), [self.pile_hashes]
+
+        def remembered() -> Iterator[np.ndarray]:
+            for block in blocks():
+                hashes.append(evidence.row_hashes(block))
+                yield block
+
+        found = evidence.read_pile(self, remembered)
+        self.head.add(found)
+        self.follow_head(~self.trained)
+        self.pile_hashes = np.unique(np.concatenate(hashes))
+
+    def has_met(self, features: Any) -> bool:
+        """Whether figures on these rows are transductive, as the model was given some of them."""
+        if self.transductive or not len(self.pile_hashes):
+            return self.transductive
+        hashes = (evidence.row_hashes(block) for _, block in chunks(features))
+        return any(np.isin(block, self.pile_hashes).any() for block in hashes)
 
     def forget_compiled(self) -> None:
         """Compiled functions hold the variables that they were traced with."""
-        self.scratch.scorer, self.train_function = scoring.CompiledScorer(self), None
+        self._scorer, self.train_function = scoring.CompiledScorer(self), None
 
     # Saving.
 
@@ -545,13 +561,16 @@ class ZeroShotModel(keras.Model):
         return cls(classes, source=source, **cls.SETTINGS.migrated(others, version))
 
     def get_build_config(self) -> dict[str, Any] | None:
-        seen = np.flatnonzero(self.seen).tolist()
+        masks = {name: np.flatnonzero(getattr(self, name)).tolist() for name in ("seen", "trained")}
         return (
-            {"width": self.width, "seen": seen, "chosen": self.chosen.as_dict()} if seen else None
+            {"width": self.width, "chosen": self.chosen.as_dict(), **masks} if self.width else None
         )
 
     def build_from_config(self, config: dict[str, Any]) -> None:
-        self.width, self.seen[config["seen"]] = config["width"], True
+        self.width, everyone = config["width"], np.arange(len(self.classes))
+        if "seen" in config:
+            self.seen = np.isin(everyone, config["seen"])
+            self.trained = np.isin(everyone, config.get("trained", config["seen"]))
         self.chosen = self.settings.replace(**config.get("chosen", {}))
         with float32_layers(), fitting.seeded_initializers(self.seed):
             self.build((None, self.width))
@@ -567,16 +586,18 @@ class ZeroShotModel(keras.Model):
     def save_own_variables(self, store: Any) -> None:
         super().save_own_variables(store)
         store["transductive"] = np.array(self.transductive)
+        store["pile_hashes"] = self.pile_hashes
         if self.calibration:
             self.calibration.save(store)
 
     def load_own_variables(self, store: Any) -> None:
         values = {name: np.asarray(store[name]) for name in list(store.keys())}
         self.transductive = bool(values["transductive"])
-        self.calibration = Calibration.load(values) if "calibration" in values else None
+        self.calibration = Calibration.load(values, self.seen)
         if "epochs_done" in values:
             self.migrate_format_1(values, store)
         else:
+            self.pile_hashes = values["pile_hashes"]
             super().load_own_variables({k: v for k, v in values.items() if k.isdigit()})
         self.forget_compiled()
 
@@ -584,9 +605,8 @@ class ZeroShotModel(keras.Model):
         """Format 1 kept outside its variables what the head and the calibrator now hold."""
         self.epochs_done.assign(values["epochs_done"])
         if self.calibration:
-            self.calibrator.store(
-                offset=self.calibration.offset, temperature=self.calibration.temperature
-            )
+            offset, temperature = self.calibration.offset, self.calibration.temperature
+            self.calibrator.store(offset=offset, temperature=temperature)
         if self.width:
             self.describe_classes()
         for layer in (self.described, self.head, self.calibrator):

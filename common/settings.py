@@ -86,8 +86,10 @@ class ZeroShotSettings(Settings):
     attribute_scaling: str | None = setting(None, choices=SCALINGS)
     directions: bool | None = setting(None)
     mean_share: float | None = setting(None, least=0, most=0.99)
-    crowding: float | None = setting(None, least=0)
-    neighbours: int = setting(3, least=1)
+    crowding: float | None = setting(None, least=-1)
+    description_strength: float | None = setting(None, above=0)
+    few_rows: int | None = setting(None, least=0)
+    neighbours: int | None = setting(None, least=1)
 
     def search_space(self) -> dict[str, Any]:
         """What `gzsl tune` tries: a list of choices, or a range, logarithmic if it can be."""
@@ -103,7 +105,7 @@ class ZeroShotSettings(Settings):
     @classmethod
     def migrated(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
         """A saved model's settings, with whatever its format left unsaid."""
-        return saved | {"neighbours": 1} if version == 1 else saved
+        return saved | {"neighbours": 1, "few_rows": 0} if version == 1 else saved
 
     @classmethod
     def from_recipe(cls, recipe: str = "tuned", benchmark: str | None = None) -> Self:

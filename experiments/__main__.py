@@ -7,6 +7,7 @@ from common.errors import suggestion
 
 COMMANDS = {
     "train": "Train a model, evaluate it and save the run",
+    "update": "Add classes, examples or unlabelled rows to a saved run",
     "evaluate": "Score a saved run on a data set's test rows",
     "predict": "Classify features or photos",
     "reproduce": "Rebuild the papers' tables",

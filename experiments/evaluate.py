@@ -21,7 +21,8 @@ FLAGS = flags.FLAGS
 
 
 def main() -> None:
-    origin = options.run_results().get("origin") or {}
+    run = options.run_results()
+    origin = run.get("origin") or {}
     where = FLAGS.data or origin.get("data", catalogue.EMBEDDED)
     features = FLAGS.features or origin.get("features", "res101")
     catalogue.locate(where, features)
@@ -37,6 +38,8 @@ def main() -> None:
     data = load_dataset(where, features, "none", backbone)
     with about(where):
         model.source.require_same(data.source)
+    if run.get("shots") and data.test.fingerprint()[:16] == run["test_fingerprint"]:
+        data, _ = data.split_off_shots(run["shots"], run["seed"])  # The model has seen those.
     if not len(data.test):
         raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
     if features != origin.get("features", features) and data.source.feature_file:
@@ -45,8 +48,9 @@ def main() -> None:
     if data.source.feature_names:
         rows = pd.DataFrame(np.asarray(rows), columns=data.source.feature_names)
     labels = model.classes.encode(np.array(data.classes.names)[data.test.labels])
-    _, figures = evaluate_rows(model, Rows(model.read_features(rows), labels))
-    results = runs.percent(figures) | {"transductive": model.transductive, "data": data.description}
+    tested = Rows(model.read_features(rows), labels)
+    marks = {"transductive": model.has_met(tested.features), "few_shot": run.get("few_shot", False)}
+    results = runs.percent(evaluate_rows(model, tested)[1]) | marks | {"data": data.description}
     print(json.dumps(results, indent=2))
 
 

@@ -24,14 +24,13 @@ def main() -> None:
     added = FLAGS.add_classes and cli.existing(FLAGS.add_classes, "add_classes")
     options.run_results()
     model = options.run_model()
-    from common.data.class_table import read_class_table
     from common.data.log import ReadLog
     from common.evaluation.scoring import rank_batches
-    from experiments.shared.inputs import open_input
+    from experiments.shared.inputs import class_table_for, open_input
 
     log = ReadLog()
     if added:
-        table = read_class_table(added, log, known=model.classes.attribute_names)
+        table = class_table_for(model, added)
         with about(added):
             model.add_classes(list(table.attributes.index), table.attributes, table.parents)
     blocks, names = open_input(path, model.source, log)
@@ -40,6 +39,7 @@ def main() -> None:
         if names:
             ranks["input"] = [names[row] for row in ranks["input"]]
         ranks["probability"] = [f"{chance:.6g}" for chance in ranks["probability"].tolist()]
+        ranks["known"] = ranks["known"].map({True: "yes", False: "no"})
         if not written:
             cli.write_csv([ranks.columns], sys.stdout)
         cli.write_csv(zip(*(ranks[column].tolist() for column in ranks), strict=True), sys.stdout)

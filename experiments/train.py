@@ -15,17 +15,25 @@ from experiments.shared import cli, options
 
 options.define_training()
 flags.DEFINE_string("out", None, "The run folder. By default, one under runs/.")
+flags.DEFINE_integer(
+    "shots", 0, "Test rows of each unseen class to give as examples.", lower_bound=0
+)
+flags.DEFINE_string("unlabelled", None, "A pile: anything that predict reads, test or test_unseen.")
 FLAGS = flags.FLAGS
 
 
 def main() -> None:
     recipe = options.recipe()
     runs.check_folder(FLAGS.out)
+    if FLAGS.unlabelled not in (None, "test", "test_unseen"):
+        cli.existing(FLAGS.unlabelled, "unlabelled")
     start = time.perf_counter()
     data = options.dataset(FLAGS.graph)
-    from experiments.runs.zero_shot import summary, train
+    from experiments.runs.summary import summary
+    from experiments.runs.zero_shot import Extras, train
 
-    folder, results = train(data, recipe, FLAGS.seed, FLAGS.out, time.perf_counter() - start)
+    extras, seconds = Extras(FLAGS.shots, FLAGS.unlabelled), time.perf_counter() - start
+    folder, results = train(data, recipe, FLAGS.seed, FLAGS.out, seconds, extras)
     print(f"{summary(results)}\nRun folder: {folder}")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -13,6 +12,7 @@ from common.data.arrays import chunks
 from common.data.dataset import Rows
 from common.evaluation.scoring import ClassTable
 from common.layers.conditioning import condition_attributes, first_guess
+from common.layers.head import Evidence
 from common.layers.whitening import Whitening
 from common.model import ZeroShotModel
 from common.versions import FORMAT_1_COUNT
@@ -77,7 +77,7 @@ class CadaVAE(ZeroShotModel):
         if self.chosen.inputs == "min_max":
             return attributes
         conditioned = condition_attributes(
-            attributes, self.classes.attributes[self.seen], self.chosen
+            attributes, self.classes.attributes[self.trained], self.chosen
         )
         return _ATTRIBUTE_LENGTH * conditioned.astype(np.float32)
 
@@ -122,13 +122,13 @@ class CadaVAE(ZeroShotModel):
 
     # The logistic classifier takes the place of the prototypes.
 
-    def class_table(self, calibrated: bool = True) -> ClassTable:
+    def class_table(self, calibrated: bool = True, trial: Evidence | None = None) -> ClassTable:
         self.require_fitted()
         if self.classifier is None:
-            return super().class_table(calibrated)
+            return super().class_table(calibrated, trial)
         table = self.classifier.table.value
         offset = self.calibrator.offset.value if calibrated else 0.0
-        return ClassTable(table[:, :-1], table[:, -1] - offset * self.seen.astype(np.float32))
+        return ClassTable(table[:, :-1], table[:, -1] - offset * self.trained.astype(np.float32))
 
     def score_points(self, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
         if self.classifier is None:
@@ -140,16 +140,9 @@ class CadaVAE(ZeroShotModel):
         if self.classifier:
             self.fit_classifier(np.ones(len(self.classes), bool), rows)
 
-    def add_classes(
-        self,
-        names: Sequence[str],
-        attributes: Any,
-        parents: Mapping[str, str | Sequence[str]] | None = None,
-    ) -> None:
-        before = len(self.classes)
-        super().add_classes(names, attributes, parents)
+    def follow_head(self, changed: np.ndarray) -> None:
         if self.classifier:
-            self.fit_classifier(np.arange(len(self.classes)) >= before)
+            self.fit_classifier(changed)
 
     def fit_classifier(self, changed: np.ndarray, rows: Rows | None = None) -> None:
         """Refits the classes in the mask `changed`, and leaves the others' scores alone."""
@@ -158,8 +151,9 @@ class CadaVAE(ZeroShotModel):
 
     def latent_samples(self, rows: Rows | None) -> tuple[np.ndarray, np.ndarray]:
         """Points of seen classes drawn from `rows`, if given, and all others from attributes."""
-        labels = sources = sample_labels(self.seen, self.chosen.latent_units)
+        labels = sources = sample_labels(self.trained, self.chosen.latent_units)
         gaussians = self.attribute_encoder(self.descriptions)
+        gaussians = gaussians._replace(mean=self.head.posterior(gaussians.mean))
         if rows is not None:
             has_row, chosen = drawn_rows(labels, rows.labels, self.seed)
             distinct, inverse = np.unique(chosen, return_inverse=True)
@@ -172,12 +166,12 @@ class CadaVAE(ZeroShotModel):
     def migrate_format_1(self, values: dict[str, np.ndarray], store: Any) -> None:
         """Its `head` was the logistic classifier's table, or else the seen classes' means."""
         super().migrate_format_1(values, store)
-        counts = np.where(self.seen, FORMAT_1_COUNT, 0)
+        counts = np.where(self.trained, FORMAT_1_COUNT, 0)
         if self.classifier:
             self.classifier.store(table=values["head"])
             self.classifier.is_migrated = True
-            self.start_head(counts, np.zeros((len(counts), self.chosen.latent_units)))
+            self.start_head(Evidence(counts, np.zeros((len(counts), self.chosen.latent_units))))
         else:
             sums = np.zeros((len(counts), self.scaler.units))
-            sums[self.seen] = FORMAT_1_COUNT * values["head"]
-            self.start_head(counts, sums)
+            sums[self.trained] = FORMAT_1_COUNT * values["head"]
+            self.start_head(Evidence(counts, sums))

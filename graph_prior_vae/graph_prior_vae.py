@@ -35,7 +35,7 @@ class GraphPriorVAE(CadaVAE):
 
     def _relate_classes(self) -> None:
         graph = self.classes.graph or LabelGraph.flat(self.classes.names)
-        self.relations = Relations(graph, self.seen, keep_root=self.chosen.root == "learned")
+        self.relations = Relations(graph, self.trained, keep_root=self.chosen.root == "learned")
         nodes = self.describe(graph.node_attributes(self.classes.attributes))
         self.node_descriptions = tf.constant(np.pad(nodes, ((0, 1), (0, 0))))  # and N(0, I)
 

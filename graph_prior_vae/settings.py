@@ -26,6 +26,7 @@ class CadaVAESettings(ZeroShotSettings):
         "classifier": "logistic",
         "classifier_epochs": 20,
         "offset": 0,
+        "few_rows": 0,
         # Not stated: from CADA-VAE's code.
         "inputs": "min_max",
         "sampler": "authors",

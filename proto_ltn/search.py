@@ -13,6 +13,7 @@ from common.data.dataset import Rows
 from common.evaluation.cross_validation import CrossValidation, FoldModel
 from common.evaluation.search import Search
 from common.layers.conditioning import compress, first_guess
+from common.layers.head import usual_count
 from common.layers.moments import Moments
 from common.layers.whitening import Whitening
 from common.limits import check_memory
@@ -26,6 +27,7 @@ START = {
     "miss_shrinkage": 0.3,
     "crowding": 0.1,
     "mean_share": 0.5,
+    "neighbours": 3,
 }
 # Settings of the prototypes take milliseconds to try. Those of the embedding need a new whitening.
 PROTOTYPE_GRID: dict[str, tuple[Any, ...]] = {
@@ -45,6 +47,8 @@ EMBEDDING_GRID: dict[str, tuple[Any, ...]] = {
     "scaling": ("rows", "columns"),
 }
 _DEAR_WIDTH = 512
+_FEW_CLASSES = 15
+_HALF_TRUSTED = 8  # the number of classes whose folds count as much as `neutral_crowding`
 
 
 class Whitened(NamedTuple):
@@ -78,6 +82,17 @@ class KernelValidation(CrossValidation):
         check_memory("Whitening", 4 * rows.features.shape[1] ** 2 * (len(self.folds) + 7))
         self._moments = functools.lru_cache(len(self.folds) + 2)(self._moments_of)
         self._whitened = functools.lru_cache(4 * len(self.folds))(self._whiten)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether there are too few classes for directions to differ, or rows for folds to tell."""
+        return self.among.sum() < _FEW_CLASSES or not self.measures_harmonic
+
+    def trust(self, settings: Any) -> float:
+        if not self.is_small or settings.directions:
+            return 1.0
+        classes = self.among.sum()
+        return classes**2 / (classes**2 + _HALF_TRUSTED**2) if self.measures_harmonic else 0.0
 
     def fold_model(
         self, number: int, settings: Any, epochs: int = 0, callbacks: Sequence[Any] = ()
@@ -128,13 +143,30 @@ class KernelValidation(CrossValidation):
         return squared_misses(0.1, 0) < 0.999 * min(squared_misses(0, 0), squared_misses(0, 0.1))
 
 
+def neutral_crowding(count: float) -> float:
+    """The crowding at which Euclidean scores need about no offset, for `count` rows a class.
+
+    It puts the boundary between a seen prototype and an unseen one a fixed share of the way across.
+    The mean of few rows lies further out than their class does, so the boundary then moves in.
+    """
+    return round(0.35 - 0.65 / count**0.5, 2)
+
+
 def search(validation: KernelValidation, given: ProtoLTNSettings) -> ProtoLTNSettings:
     """The best values for whatever `given` leaves to the data."""
     classes, features = validation.model.classes, validation.rows.features
     start = first_guess(given, features, classes.attributes[validation.among])
+    counts = np.bincount(validation.rows.labels)
+    if validation.is_small:
+        start = start.filled(
+            directions=False,
+            crowding=neutral_crowding(usual_count(counts)),
+            neighbours=1,
+            miss_shrinkage=0,
+        )
     start = start.filled(**START, directions=features.shape[1] >= 64)
     grid = dict(PROTOTYPE_GRID)
-    may_weigh_graph = classes.graph and validation.folds and given.graph_weight is None
+    may_weigh_graph = classes.graph and validation.measures_harmonic and given.graph_weight is None
     if may_weigh_graph and validation.graph_helps(start):
         start = start.replace(graph_weight=0.3)
     else:

@@ -40,6 +40,7 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
         "p_agg": 1,
         "negative_weight": 0,
         "offset": 0,
+        "few_rows": 0,
         # Not stated: from the authors' code.
         "hidden_units": 1600,
         # Not stated: a point of the authors' search grid that gives their figures on CUB.

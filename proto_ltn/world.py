@@ -64,7 +64,7 @@ class ZeroShotWorld(World):
         self, model: Any, features: tf.Tensor, labels: Any, unlabelled: Any, log_priors: Any = None
     ) -> None:
         self._model, self._unlabelled, self._log_priors = model, unlabelled, log_priors
-        self._seen = np.flatnonzero(model.seen)
+        self._seen = np.flatnonzero(model.trained)
         super().__init__(model.knowledge.is_of_class, self._embedded("query", features), labels)
 
     def _embedded(self, label: str, features: tf.Tensor) -> ltn.Variable:

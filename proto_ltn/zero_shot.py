@@ -13,8 +13,10 @@ import tensorflow as tf
 from common.data.arrays import as_features
 from common.data.classes import Classes
 from common.data.dataset import Rows
+from common.data.inputs import repeatable_blocks
 from common.errors import InputError
 from common.evaluation.scoring import ClassTable
+from common.layers.head import Evidence
 from common.layers.moments import Moments
 from common.model import ZeroShotModel
 from common.versions import FORMAT_1_COUNT
@@ -25,6 +27,8 @@ from proto_ltn.predicates import RELATION_UNITS, Prototypes
 from proto_ltn.search import KernelValidation, search
 from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.world import ZeroShotWorld
+
+_FEW_CLASSES = 200
 
 
 @keras.saving.register_keras_serializable("gzsl")
@@ -71,18 +75,22 @@ class ProtoLTN(ZeroShotModel):
             return settings
         # A learned predicate cannot be solved for, so its prototypes are those of a distance.
         predicate = "euclidean" if settings.predicate == "relation" else settings.predicate
-        validation = KernelValidation(self, rows)
-        best = search(validation, settings.replace(predicate=predicate, taxonomy_weight=0))
+        validation = searched = KernelValidation(self, rows)
+        if len(self.classes) > 2 * self.trained.sum() + _FEW_CLASSES:  # The search needs no others.
+            smaller = self.twin(settings, classes=self.classes.subset(self.trained), axioms=())
+            labels = (self.trained.cumsum() - 1)[rows.labels]
+            searched = KernelValidation(smaller, Rows(rows.features, labels))
+        best = search(searched, settings.replace(predicate=predicate, taxonomy_weight=0))
         if settings.predicate == "relation":
             best = best.replace(crowding=0)
         elif not self.planned_epochs:
-            self.scratch.validation = validation
+            self.fitter.validation = validation
         return best.replace(predicate=settings.predicate, taxonomy_weight=settings.taxonomy_weight)
 
     def build(self, input_shape: tuple[None, int]) -> None:
         self.grounding: Any
         if self.chosen.grounding == "kernel":
-            self.grounding = KernelGrounding(self.chosen, np.flatnonzero(self.seen), self.width)
+            self.grounding = KernelGrounding(self.chosen, np.flatnonzero(self.trained), self.width)
             self.knowledge.build(input_shape, cosine=lambda: self.head.cosine.value)
         else:
             seed = int(np.random.default_rng(self.seed).integers(2**30))
@@ -101,7 +109,7 @@ class ProtoLTN(ZeroShotModel):
 
     def solve(self, rows: Rows) -> None:
         if self.chosen.grounding == "kernel":
-            if len(np.unique(rows.labels)) < self.seen.sum():
+            if len(np.unique(rows.labels)) < self.trained.sum():
                 raise InputError("These rows lack some of the seen classes. Make a new model.")
             whitening = self.grounding.embedding
             moments = Moments.of(rows, whitening.compress)
@@ -109,13 +117,13 @@ class ProtoLTN(ZeroShotModel):
 
     def place_prototypes(self, counts: np.ndarray, means: np.ndarray) -> None:
         """The closed form, from the seen classes' counts and whitened means."""
-        means = self.grounding.regress(self.descriptions.numpy()[self.seen], counts, means)
+        means = self.grounding.regress(self.descriptions.numpy()[self.trained], counts, means)
         all_counts, sums = (
-            np.zeros(len(self.seen)),
-            np.zeros((len(self.seen), means.shape[1]), "f4"),
+            np.zeros(len(self.trained)),
+            np.zeros((len(self.trained), means.shape[1]), "f4"),
         )
-        all_counts[self.seen], sums[self.seen] = counts, counts[:, None] * means
-        self.start_head(all_counts, sums)
+        all_counts[self.trained], sums[self.trained] = counts, counts[:, None] * means
+        self.start_head(Evidence(all_counts, sums))
 
     def reconfigure(self, settings: ProtoLTNSettings) -> None:
         """For the search: takes other settings, for which `place_prototypes` must then solve."""
@@ -128,8 +136,8 @@ class ProtoLTN(ZeroShotModel):
         if self.chosen.grounding == "network":  # The kernel's embedding never changes.
             super().fit_head(rows)
 
-    def start_head(self, counts: np.ndarray, sums: np.ndarray) -> None:
-        super().start_head(counts, sums)
+    def start_head(self, evidence: Evidence) -> None:
+        super().start_head(evidence)
         self.head.store(crowding=self.chosen.alpha * (self.chosen.crowding or 0.0))
 
     def compare(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
@@ -151,18 +159,21 @@ class ProtoLTN(ZeroShotModel):
         penalty = self.grounding.penalty(self, tf.cast(size, tf.float32))
         return terms | {"loss": terms["loss"] + penalty}
 
-    def fit(
-        self, *arguments: Any, unlabelled: Any = None, **options: Any
-    ) -> keras.callbacks.History:
-        """As the base class's. `unlabelled` rows, for axioms to read, make it transductive."""
-        if unlabelled is not None:
-            self.unlabelled = tf.constant(np.asarray(as_features(unlabelled), np.float32))
-            self.transductive, self.train_function = True, None
-        return super().fit(*arguments, **options)
+    def trains_on_unlabelled(self, unlabelled: Any) -> bool:
+        rows = tf.zeros((2, self.width))
+        world = ZeroShotWorld(self, rows, tf.constant(np.flatnonzero(self.trained)[:2]), rows)
+        for axiom in self.knowledge.axioms:
+            knowledge.evaluate(axiom, world)
+        if "unlabelled" not in vars(world):
+            return False
+        blocks = repeatable_blocks(unlabelled, self.source, self.width)
+        self.unlabelled = tf.constant(np.concatenate(list(blocks())))
+        self.transductive, self.train_function = True, None
+        return True
 
     def prepare_to_train(self) -> None:
         if self.train_function is None:
-            rows, labels = tf.zeros((2, self.width)), tf.constant(np.flatnonzero(self.seen)[:2])
+            rows, labels = tf.zeros((2, self.width)), tf.constant(np.flatnonzero(self.trained)[:2])
             unlabelled = (
                 None if self.unlabelled is None else self.read_features(self.unlabelled[:2])
             )
@@ -216,7 +227,7 @@ class ProtoLTN(ZeroShotModel):
 
     def migrate_format_1(self, values: dict[str, np.ndarray], store: Any) -> None:
         """Its kernel model had two dense layers, no head, and scores that left out alpha."""
-        chosen, counts = self.chosen, np.where(self.seen, FORMAT_1_COUNT, 0)
+        chosen, counts = self.chosen, np.where(self.trained, FORMAT_1_COUNT, 0)
         is_kernel = chosen.grounding == "kernel" and self.width
         if is_kernel and self.calibration and chosen.predicate != "relation":
             offset, temperature = chosen.alpha * values["calibration"]
@@ -226,7 +237,7 @@ class ProtoLTN(ZeroShotModel):
                 self.calibration, offset=offset, temperature=temperature, held_out=held_out
             )
         super().migrate_format_1(values, store)
-        self.start_head(counts, np.zeros((len(counts), self.width)))
+        self.start_head(Evidence(counts, np.zeros((len(counts), self.width))))
         if is_kernel:
             paths = [f"grounding/prototypes/layers/{name}" for name in ("dense", "dense_1")]
             basis, weights = (np.array(store.get(path)["0"], float) for path in paths)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
+from scipy.special import softmax
 
 from common import Dataset, InputError, ZeroShotModel, check_model, load_dataset
 from common.data.dataset import Rows
@@ -138,6 +139,7 @@ rows, answers = np.load(sys.argv[1]), []
 for folder in sys.argv[2:]:
     exported = tf.saved_model.load(f"{folder}/exported")
     output = exported.signatures["serving_default"](features=tf.constant(rows))
+    assert output["known"].shape == [len(rows)]
     names = output["class_names"].numpy().astype(str)
     answers.append([output["scores"].numpy().tolist(), names.tolist()])
 assert "common" not in sys.modules
@@ -200,7 +202,7 @@ def test_misuse_is_explained(trained):
         model.predict(np.zeros((2, 7)))
     with pytest.raises(InputError, match="Row 1, column 0"):
         model.predict([[0] * 10, [np.nan] * 10])
-    with pytest.raises(InputError, match=r"'class 12'.*had no rows"):
+    with pytest.raises(InputError, match=r"'class 12'.*had no rows.*add_examples"):
         model.fit(*TEST)
 
 
@@ -334,3 +336,22 @@ def test_each_model_tells_unseen_digit_pairs_apart(variant, floor):
     model.fit(data.train.features, data.train.labels, verbose=0)
     figures = model.evaluate(data.test.features, data.test.labels, return_dict=True)
     assert figures["zsl_top1"] > floor
+
+
+@every_variant
+def test_every_model_takes_examples_and_unlabelled_rows(trained, variant, tmp_path):
+    model = runs.load_model(trained(variant).folder / "model.keras")
+    weights = [weight.numpy() for weight in model.trainable_weights]
+    far = np.tile(TEST[0][-1] + [3, -3] * 5, (20, 1))
+    before = softmax(model.predict(far[0]))[0, 15]
+    model.add_examples(far, ["class 15"] * 20)
+    assert softmax(model.predict(far[0]))[0, 15] > min(before, 0.999)
+    model.add_examples(-far[:2], ["stranger"] * 2)
+    model.add_unlabelled(TEST[0])
+    model.save(tmp_path / "model.keras")
+    loaded = runs.load_model(tmp_path / "model.keras")
+    np.testing.assert_array_equal(loaded.predict(TEST[0]), model.predict(TEST[0]))
+    assert (loaded.classes.names[16], loaded.classes.described[16]) == ("stranger", 0)
+    assert loaded.evaluate(*TEST, return_dict=True)["transductive"] is True
+    assert loaded.evaluate(*TRAIN, return_dict=True)["transductive"] is False
+    assert all(np.array_equal(a, b) for a, b in zip(weights, model.trainable_weights, strict=True))

@@ -35,7 +35,13 @@ class Backbone:
         if not isinstance(preset, Source):
             local = Path(preset).expanduser()
             preset = Source(backbone=str(local.resolve() if local.is_dir() else preset))
-        self.name = str(preset.backbone)
+        if preset.backbone is None:
+            raise InputError(
+                "This model cannot take photos: it was trained on features that gzsl did not "
+                "extract, and another network's features would give meaningless answers. "
+                "Give features made in the same way, or train on a folder of photos."
+            )
+        self.name = preset.backbone
         self._folder = presets.preset_folder(self.name)
         self.steps = preset.preprocessing or presets.own_preprocessing(self._folder, self.name)
         weights = presets.weights_digest(self._folder)

@@ -43,14 +43,15 @@ def shuffled_batches(rows: Rows, size: int, order: Callable[[], np.ndarray]) -> 
 
 
 def relabelled(source: Any, width: int, positions: dict[Any, int]) -> tf.data.Dataset:
-    """The user's own batches, drawn afresh in each epoch, with their labels as `positions`."""
+    """The user's own batches, drawn afresh in each epoch, with their labels as `positions`.
 
-    def batches() -> Iterator[tuple[np.ndarray, list[int]]]:
-        for features, labels in _each_batch(source):
-            yield (
-                np.asarray(features, np.float32),
-                [positions[n] for n in np.ravel(labels).tolist()],
-            )
+    A row whose position is -1 is left out.
+    """
+
+    def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for features, given in _each_batch(source):
+            labels = np.array([positions[label] for label in np.ravel(given).tolist()], np.int32)
+            yield np.asarray(features, np.float32)[labels >= 0], labels[labels >= 0]
 
     dataset, count = _as_dataset(batches, width), _length(source)
     return prefetched(
@@ -81,6 +82,12 @@ def _each_batch(source: Any) -> Iterator[Any]:
         source.on_epoch_end()
     else:
         yield from source.as_numpy_iterator() if isinstance(source, tf.data.Dataset) else source
+
+
+def all_batches(source: Any) -> Iterator[Any]:
+    if _length(source) == tf.data.INFINITE_CARDINALITY:
+        raise InputError("These batches never end.")
+    return _each_batch(source)
 
 
 def first_batches(source: Any, steps: int | None, whole: bool = False) -> list[Any]:

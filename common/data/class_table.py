@@ -97,8 +97,7 @@ def _by_rows(table: Table, names: int, labels: set[str], known: set[str]) -> Cla
             raise InputError(
                 f"{table.path} has no header. Add a row: 'class', then the attributes' names."
             )
-    sure = [column for column in others if plain(table.header[column]) in known]
-    numeric = sorted([*sure, *table.data_columns({names, *parents, *sure})])
+    numeric = table.data_columns({names, *parents}, known)
     check_limit("attributes", len(numeric))
     if not numeric:
         raise InputError(f"{table.path} has no column of attributes.")
@@ -108,7 +107,7 @@ def _by_rows(table: Table, names: int, labels: set[str], known: set[str]) -> Cla
     for chunk in table.chunks(numeric):
         has_samples = chunk.text(names, required=False).map(plain).isin(labels)
         chunk = chunk.without_summaries(roles.TOTAL, spared=has_samples)
-        values.append(pd.DataFrame(chunk.numbers(), chunk.text(names), headers))
+        values.append(pd.DataFrame(chunk.numbers(blank_rows=True), chunk.text(names), headers))
         texts.append(pd.DataFrame({c: chunk.text(c, required=False) for c in textual}))
         check_limit("classes", sum(map(len, values)))
     attributes, text = pd.concat(values), pd.concat(texts)

@@ -26,7 +26,8 @@ class Classes:
 
     Args:
         names: One name for each class.
-        attributes: `[classes, attributes]`, an array or a data frame.
+        attributes: `[classes, attributes]`, an array or a data frame. A row of NaN is a class
+            with no description, which then needs examples.
         attribute_names: By default the data frame's columns, or the column numbers.
         graph: (parent, child) pairs by name, or a `LabelGraph`.
     """
@@ -49,6 +50,12 @@ class Classes:
             self.attributes = np.array(as_matrix(attributes, "attributes"), np.float32, order="C")
         count, width = self.attributes.shape
         check_limit("attributes", width)
+        self.known = ~np.isnan(self.attributes)
+        if (self.known.any(axis=1) != self.known.all(axis=1)).any():
+            check_finite(self.attributes, "attributes")
+        if not self.known.all():
+            usual = self.attributes[self.known.all(axis=1)].mean(axis=0) if self.known.any() else 0
+            self.attributes = np.where(self.known, self.attributes, usual).astype(np.float32)
         check_finite(self.attributes, "attributes")
         if count != len(self.names):
             raise InputError(f"There are {len(self.names)} names for {count} rows of attributes.")
@@ -67,11 +74,44 @@ class Classes:
         return len(self.names)
 
     def with_graph(self, graph: LabelGraph | Iterable[Edge] | None) -> Classes:
-        return Classes(self.names, self.attributes, self.attribute_names, graph)
+        return Classes(self.names, self.given, self.attribute_names, graph)
+
+    @property
+    def given(self) -> np.ndarray:
+        """The attributes as they were given, with NaN for what is unknown."""
+        return np.where(self.known, self.attributes, np.float32(np.nan))
+
+    @property
+    def described(self) -> np.ndarray:
+        """`[classes]`: the share of each one's description that is known."""
+        return self.known.mean(axis=1)
+
+    def require_evidence(self, has_rows: np.ndarray) -> None:
+        if len(blank := np.flatnonzero(~has_rows & (self.described == 0))):
+            names = listing(self.names[label] for label in blank)
+            raise InputError(f"A class needs a description or examples, and {names} has neither.")
+
+    def with_classes_of(self, labels: Any) -> Classes:
+        """Adds, with no description, each name among `labels` that is not a class's."""
+        names = label_rule.new_names(labels, self.names, self.index)
+        if not names:
+            return self
+        _log.warning(
+            "Known by their examples alone, as they have no description: %s.", listing(names)
+        )
+        return self.extended(names, np.full((len(names), len(self.attribute_names)), np.nan))
+
+    def subset(self, mask: np.ndarray) -> Classes:
+        """Some of the classes, with the part of the graph that lies above them."""
+        names, edges = [name for name, kept in zip(self.names, mask, strict=True) if kept], None
+        if self.graph:
+            above = {self.graph.nodes[n] for n in self.graph.lineages[np.flatnonzero(mask)].indices}
+            edges = [edge for edge in self.graph.edges if edge[1] in above] or None
+        return Classes(names, self.attributes[mask], self.attribute_names, edges)
 
     def extended(
         self,
-        names: Sequence[str],
+        names: Iterable[str],
         attributes: Any,
         parents: Mapping[str, str | Sequence[str]] | None = None,
     ) -> Classes:
@@ -87,12 +127,14 @@ class Classes:
                 f"The new classes have {added.shape[1]} attributes, "
                 f"and the model's have {self.attributes.shape[1]}."
             )
-        return Classes(
+        classes = Classes(
             [*self.names, *names],
-            np.vstack([self.attributes, added]),
+            np.vstack([self.given, added]),
             self.attribute_names,
             self._edges_with(names, parents or {}),
         )
+        classes.attributes[: len(self)] = self.attributes  # What stood in for the unknown stays.
+        return classes
 
     def _edges_with(
         self, names: Sequence[str], parents: Mapping[str, str | Sequence[str]]
@@ -118,8 +160,8 @@ class Classes:
         """Groups of classes whose attributes differ in nothing that varies among the `seen`."""
         varying = self.attributes[:, np.ptp(self.attributes[seen], axis=0) > 0] + 0.0  # no -0.0
         groups: dict[bytes, list[str]] = defaultdict(list)
-        for name, description in zip(self.names, varying, strict=True):
-            groups[description.tobytes()].append(name)
+        for label in np.flatnonzero(self.described):
+            groups[varying[label].tobytes()].append(self.names[label])
         return [tuple(group) for group in groups.values() if len(group) > 1]
 
     def warn_of_lookalikes(self, seen: np.ndarray, among: Collection[str] | None = None) -> None:
@@ -134,7 +176,8 @@ class Classes:
             )
 
     def get_config(self) -> dict[str, Any]:
-        return {
+        mask = base64.b64encode(np.packbits(self.known).tobytes()).decode()
+        return ({} if self.known.all() else {"known": mask}) | {
             "names": list(self.names),
             "attributes": base64.b64encode(self.attributes.astype("<f4").tobytes()).decode(),
             "attribute_names": list(self.attribute_names),
@@ -144,9 +187,13 @@ class Classes:
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Classes:
         attributes = np.frombuffer(base64.b64decode(config["attributes"]), "<f4")
-        return cls(
+        classes = cls(
             config["names"],
             attributes.reshape(len(config["names"]), -1),
             config["attribute_names"],
             config["graph"] and [(parent, child) for parent, child in config["graph"]],
         )
+        if "known" in config:
+            bits = np.unpackbits(np.frombuffer(base64.b64decode(config["known"]), np.uint8))
+            classes.known = bits[: attributes.size].reshape(classes.attributes.shape) > 0
+        return classes

@@ -26,6 +26,7 @@ PARTS = {
     **dict.fromkeys(["train", "training", "trainval"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing", "test seen", "test unseen"], "test"),
+    **dict.fromkeys(["unlabelled", "unlabeled"], "unlabelled"),
 }
 
 
@@ -49,6 +50,10 @@ class Rows:
     def take(self, rows: np.ndarray) -> Rows:
         return Rows(take(self.features, rows), self.labels[rows])
 
+    def joined(self, others: Rows) -> Rows:
+        features = np.concatenate([self.features, others.features])
+        return Rows(features, np.concatenate([self.labels, others.labels]))
+
     def fingerprint(self) -> str:
         digest = hashlib.sha256(self.labels.astype("<i4").tobytes())
         for _, block in chunks(self.features):
@@ -66,6 +71,7 @@ class Dataset:
     source: Source = dataclasses.field(default_factory=Source)
     description: str = "arrays"
     origin: dict[str, str] | None = None  # the arguments with which `load_dataset` finds it again
+    unlabelled: Features | None = None  # rows that the data itself marks so
 
     @property
     def seen(self) -> np.ndarray:
@@ -76,7 +82,30 @@ class Dataset:
         """A hash of the classes and of the rows in each part of the split."""
         parts = [self.train, self.test] if test else [self.train]
         contents = [self.classes.get_config(), *(rows.fingerprint() for rows in parts)]
+        if self.unlabelled is not None:
+            contents.append(
+                Rows(self.unlabelled, np.zeros(len(self.unlabelled), int)).fingerprint()
+            )
         return hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:16]
+
+    def split_off_shots(self, shots: int, seed: int = 0) -> tuple[Dataset, Rows]:
+        """Takes `shots` test rows of each unseen class. More shots include those of fewer."""
+        labels, chosen = self.test.labels, np.zeros(len(self.test), bool)
+        if not shots:
+            return self, self.test.take(np.flatnonzero(chosen))
+        order = np.random.default_rng(seed).permutation(len(labels))
+        for label in np.unique(labels[~self.seen[labels]]):
+            rows = order[labels[order] == label]
+            if len(rows) <= shots:
+                raise InputError(
+                    f"{self.classes.names[label]!r} has {len(rows)} test rows, "
+                    f"and {shots} shots would leave none to test."
+                )
+            chosen[rows[:shots]] = True
+        if not chosen.any():
+            raise InputError("Shots are test rows of unseen classes, and the data has none.")
+        rest = dataclasses.replace(self, test=self.test.take(np.flatnonzero(~chosen)))
+        return rest, self.test.take(np.flatnonzero(chosen))
 
     @classmethod
     def from_arrays(
@@ -112,6 +141,7 @@ class Dataset:
         edges = None if graph is None else [(str(parent), str(child)) for parent, child in graph]
         classes = Classes(names, attributes, graph=edges)
         features, labels = without_ids(features), in_row_order(labels, features, "labels")
+        classes = classes.with_classes_of(labels)
         rows = Rows(as_features(features), classes.encode(labels))
         parts = split(rows, in_row_order(test, features, "test"))
         return cls(classes, *parts, Source(headers(features)))

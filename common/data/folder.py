@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from common.data import class_table
 from common.data.classes import Classes
-from common.data.dataset import PARTS, Dataset, Rows, split
+from common.data.dataset import PARTS, Dataset, Rows
 from common.data.log import ReadLog
+from common.data.photos import Photos, class_photos
 from common.data.samples import Samples, SampleTable
 from common.data.source import Source
 from common.data.tables.formats import SUFFIXES, TEXTS
@@ -64,52 +67,102 @@ def has_class_table(path: Path) -> bool:
 
 def read_folder(folder: Folder, backbone: str | Source) -> Dataset:
     """The graph is that of the class table's parents. `load_dataset` adds a graph file's."""
-    tables, array, images = _find_examples(folder)
-    labels = {label for table in tables.values() for label in table.first_labels}
-    if images:
-        from common.data.photos import class_photos
-
-        photos = class_photos(images, folder.log)
-        labels = set(photos.names)
-    table, path = _read_classes(folder, labels)
+    examples = _find_examples(folder)
+    table, path = _read_classes(folder, examples.first_labels())
     with about(path):
         edges = [(parent, child) for child, above in table.parents.items() for parent in above]
         classes = Classes(table.attributes.index, table.attributes, graph=edges or None)
+    samples = examples.read(classes, table.ids, backbone)
+    train, test, unlabelled = map(samples.part, ("train", "test", "unlabelled"))
+    if not len(train):
+        raise InputError(f"{folder.path} has no training rows.")
+    with about(folder.path):
+        samples.classes.require_evidence(
+            np.bincount(train.labels, minlength=len(samples.classes)) > 0
+        )
+    made_by = f", {samples.source.backbone} features" if samples.source.backbone else ""
+    description, pile = folder.path.resolve().name + made_by, unlabelled.features
+    return Dataset(
+        samples.classes, train, test, samples.source, description, None, pile if len(pile) else None
+    )
 
-    if images:
+
+def read_labelled(path: Path, classes: Classes, source: Source) -> Samples:
+    """Labelled photos or rows for a fitted model, whose `classes` and `source` these are."""
+    log = ReadLog()
+    if path.is_file():
+        examples, folder = Examples({"samples": SampleTable(path, log)}), None
+    else:
+        folder = Folder(path, log)
+        if folder.matching("|".join(["samples", "features", *PARTS])) or (path / "images").is_dir():
+            examples = _find_examples(folder)
+        else:
+            examples, folder = Examples(photos=class_photos(path, log)), None
+    samples = examples.read(classes, (), source, source.feature_names or ())
+    with about(path):
+        source.require_same(samples.source)
+    if folder:
+        folder.pass_over_the_rest()
+    log.announce()
+    return samples
+
+
+@dataclasses.dataclass(frozen=True)
+class Examples:
+    """A folder's tables by part and the array of their features, or else its photos."""
+
+    tables: dict[str, SampleTable] = dataclasses.field(default_factory=dict)
+    array: Path | None = None
+    photos: Photos | None = None
+
+    def first_labels(self) -> set[str]:
+        labels = {label for table in self.tables.values() for label in table.first_labels}
+        return set(self.photos.names) if self.photos else labels
+
+    def read(
+        self,
+        classes: Classes,
+        ids: Sequence[Sequence[str]],
+        backbone: str | Source,
+        known: Sequence[str] = (),
+    ) -> Samples:
+        if self.photos is None:
+            parts = {}
+            for word, table in self.tables.items():
+                parts[word] = table.read(classes, ids, self.array, known)
+                classes = parts[word].classes
+            return _joined(parts)
         from common.data.backbone import Backbone
 
-        with about(images):
-            positions = classes.encode(photos.names)
-        extractor = Backbone(backbone)
-        features = np.concatenate(list(extractor.features(photos.paths)))
-        samples = Samples(
-            Rows(features, positions), np.array(photos.parts) == "test", extractor.source
+        paths, names, kinds = self.photos
+        labelled = np.array(kinds) != "unlabelled"
+        classes, labels = (
+            classes.with_classes_of(np.array(names)[labelled]),
+            np.zeros(len(paths), np.int32),
         )
-    else:
-        samples = _joined({part: t.read(classes, table.ids, array) for part, t in tables.items()})
-    with about(folder.path):
-        train, test = split(samples.rows, samples.is_test)
-    made_by = f", {samples.source.backbone} features" if samples.source.backbone else ""
-    return Dataset(classes, train, test, samples.source, folder.path.resolve().name + made_by)
+        labels[labelled] = classes.encode(np.array(names)[labelled])
+        extractor = Backbone(backbone)
+        features = np.concatenate(list(extractor.features(paths)))
+        return Samples(classes, Rows(features, labels), np.array(kinds), extractor.source)
 
 
-def _find_examples(folder: Folder) -> tuple[dict[str, SampleTable], Path | None, Path | None]:
-    """The tables by part and the array of their features, or else the folder of photos."""
+def _find_examples(folder: Folder) -> Examples:
     if samples := folder.take("samples"):
         array = folder.take("features", suffixes=(".npy", ".npz"))
         if array:
             folder.take("features", suffixes=(".json",))
-        return {"samples": SampleTable(samples, folder.log)}, array, None
+        return Examples({"samples": SampleTable(samples, folder.log)}, array)
     if images := folder.take("images", suffixes=("",)):
-        return {}, None, images
-    paths = {word: folder.take(word) for word in PARTS} | {"samples": folder.take("features")}
+        return Examples(photos=class_photos(images, folder.log))
+    paths = {word: folder.take(word) for word in PARTS if PARTS[word] != "unlabelled"} | {
+        "samples": folder.take("features")
+    }
     tables = {word: SampleTable(path, folder.log) for word, path in paths.items() if path}
     if not tables:
         raise InputError(
             f"{folder.path} has no samples.csv (or such a table), and no images folder."
         )
-    return tables, None, None
+    return Examples(tables)
 
 
 def _joined(parts: dict[str, Samples]) -> Samples:
@@ -117,14 +170,15 @@ def _joined(parts: dict[str, Samples]) -> Samples:
     first, *others = parts.values()
     if not others:
         return first
-    headers, blocks, is_test = first.source.feature_names or (), [], []
+    headers, blocks, kinds = first.source.feature_names or (), [], []
     for word, part in parts.items():
         with about(f"The {word} table"):
             columns = match_columns(part.source.feature_names or (), headers, "feature")
         blocks.append(np.asarray(part.rows.features)[:, columns])
-        is_test.append(part.is_test | (PARTS.get(word) == "test"))
+        kinds.append(np.full(len(part.parts), "test") if PARTS.get(word) == "test" else part.parts)
     labels = np.concatenate([part.rows.labels for part in parts.values()])
-    return Samples(Rows(np.concatenate(blocks), labels), np.concatenate(is_test), Source(headers))
+    rows = Rows(np.concatenate(blocks), labels)
+    return Samples(others[-1].classes, rows, np.concatenate(kinds), Source(headers))
 
 
 def _read_classes(folder: Folder, labels: set[str]) -> tuple[class_table.ClassTable, Path]:

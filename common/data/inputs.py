@@ -1,13 +1,14 @@
 """Whatever a model's methods are given, as rows of its features."""
 
 import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from common.data import batches
 from common.data.alignment import headers, in_column_order, in_row_order
-from common.data.arrays import Features, as_features, as_matrix, take
+from common.data.arrays import Features, as_features, as_matrix, check_finite, chunks, take
 from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.data.source import Source
@@ -58,6 +59,25 @@ def read_rows(
     labels = classes.encode(in_row_order(y, x, "labels"))
     rows = Rows(as_features(read_features(x, source, width)), labels)
     return rows.take(_first_rows(len(rows), steps, batch_size)) if steps else rows
+
+
+def repeatable_blocks(x: Any, source: Source, width: int) -> Callable[[], Iterator[np.ndarray]]:
+    """A function that goes through the features, a checked block at a time, whenever called."""
+    if isinstance(x, Iterator):
+        x = read_features(x, source, width)
+
+    def blocks() -> Iterator[np.ndarray]:
+        parts: Any = [x]
+        if isinstance(x, batches.REPEATABLE):
+            parts = (batches.features_of([batch]) for batch in batches.all_batches(x))
+        elif callable(x):
+            parts = x()
+        for part in parts:
+            for place, block in chunks(read_features(part, source, width)):
+                check_finite(block, "features", place.start)
+                yield block
+
+    return blocks
 
 
 def _first_rows(count: int, steps: int, batch_size: int | None) -> np.ndarray:

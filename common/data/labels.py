@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from common.errors import InputError, listing
-from common.names import NameIndex
+from common.names import NameIndex, plain
 
 
 class Positions(np.ndarray):
@@ -75,3 +77,20 @@ def _numbered_classes(names: Sequence[str]) -> dict[float, int]:
             number = int(name) if name.isdecimal() else float(name)
             positions[number] = -1 if number in positions else position
     return positions
+
+
+def new_names(labels: Any, names: Sequence[str], index: NameIndex) -> list[str]:
+    """The texts among `labels` that name no class. One that looks mistyped is refused."""
+    distinct = pd.unique(np.ravel(np.asarray(labels, object)))
+    texts = [label.decode() if isinstance(label, bytes) else label for label in distinct]
+    new = {
+        plain(text): text for text in texts if isinstance(text, str) and index.find(text) is None
+    }
+    for form, text in new.items():
+        for near in difflib.get_close_matches(form, list(index.plain_forms), n=1, cutoff=0.85):
+            if re.sub(r"\d", "", near) != re.sub(r"\d", "", form):
+                raise InputError(
+                    f"There is no class {text!r}. The nearest name is {names[index[near]]!r}. "
+                    "If it is another class, list it in a class table, even with no attributes."
+                )
+    return list(new.values())

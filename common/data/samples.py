@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from common.data.arrays import as_features
 from common.data.classes import Classes
 from common.data.dataset import PARTS, Rows
+from common.data.labels import new_names
 from common.data.log import ReadLog, counted
 from common.data.npy import read_array, read_source
 from common.data.source import Source
@@ -31,9 +33,24 @@ _SUMMARY = re.compile(f"{roles.TOTAL.pattern}|{roles.STATISTIC.pattern}")
 
 
 class Samples(NamedTuple):
+    """Rows, each in one of `dataset.PARTS`, with the classes that their labels refer to."""
+
+    classes: Classes
     rows: Rows
-    is_test: np.ndarray
+    parts: np.ndarray
     source: Source
+
+    def part(self, name: str) -> Rows:
+        """`test`, `unlabelled`, or `train`, which is all the others."""
+        chosen = (
+            self.parts == name if name != "train" else ~np.isin(self.parts, ["test", "unlabelled"])
+        )
+        return self.rows if chosen.all() else self.rows.take(np.flatnonzero(chosen))
+
+    def framed(self, rows: Rows) -> Any:
+        """The rows' features under their headers, if they have any."""
+        names = self.source.feature_names
+        return pd.DataFrame(np.asarray(rows.features), columns=names) if names else rows.features
 
 
 class SampleTable:
@@ -51,11 +68,19 @@ class SampleTable:
         return set(self.table.cells(self.labels)) - {""}
 
     def read(
-        self, classes: Classes, ids: Sequence[Sequence[str]] = (), array: Path | None = None
+        self,
+        classes: Classes,
+        ids: Sequence[Sequence[str]] = (),
+        array: Path | None = None,
+        known: Sequence[str] = (),
     ) -> Samples:
-        """Labels are the classes' names, or one of their `ids`. `array` holds the features."""
+        """Labels are the classes' names, or one of their `ids`. `array` holds the features.
+
+        A label that is neither becomes a class with no description. The `known` headers are
+        features, whatever they look like.
+        """
         table, path = self.table, self.table.path
-        numeric = table.data_columns({self.labels, self.split, *self._repeated_labels()})
+        numeric = table.data_columns({self.labels, self.split, *self._repeated_labels()}, known)
         check_limit("features per row", len(numeric))
         check_memory(f"Reading {path}", 2 * path.stat().st_size)
         if array and numeric:
@@ -69,25 +94,24 @@ class SampleTable:
         blocks, names, parts = [], [], []
         for chunk in table.chunks(numeric):
             labels = chunk.text(self.labels, required=False)
-            known = [name for name in labels.unique() if self._is_class(name, classes)]
-            if not (is_class := labels.isin(known)).all():
+            found = [name for name in labels.unique() if plain(name) in classes.index.plain_forms]
+            if not (is_class := labels.isin(found)).all():
                 chunk = chunk.without_summaries(_SUMMARY, spared=is_class)
             blocks.append(chunk.numbers())
-            names.append(chunk.text(self.labels))
             parts.append(self._parts(chunk))
-            check_limit("rows", sum(map(len, names)))
-        positions, part = self._encode(pd.concat(names), classes, ids), pd.concat(parts)
+            labelled = dataclasses.replace(chunk, cells=chunk.cells[parts[-1] != "unlabelled"])
+            names.append(labelled.text(self.labels))
+            check_limit("rows", sum(map(len, parts)))
+        part = pd.concat(parts)
+        positions = np.zeros(len(part), np.int32)
+        classes, positions[part != "unlabelled"] = self._encode(pd.concat(names), classes, ids)
         features = read_array(array) if array else as_features(np.concatenate(blocks))
         contents = [f"{size:,} {name}" for name, size in part.value_counts(sort=False).items()]
         table.log.read(path, f"{', '.join(contents)} rows, {counted(features.shape[1], 'feature')}")
         if array:
             table.log.read(array, "those features")
         with about(f"{path} and {array.name}" if array else path):
-            return Samples(Rows(features, positions), (part == "test").to_numpy(bool), source)
-
-    @staticmethod
-    def _is_class(name: str, classes: Classes) -> bool:
-        return plain(name) in classes.index.plain_forms
+            return Samples(classes, Rows(features, positions), part.to_numpy(str), source)
 
     def _repeated_labels(self) -> list[int]:
         """Columns headed as labels that go hand in hand with the labels, and would leak them."""
@@ -106,26 +130,29 @@ class SampleTable:
         words, parts = chunk.text(self.split), {}
         for row, word in words.drop_duplicates().items():
             if plain(word) not in PARTS:
-                problem = f"The split must be 'train', 'val' or 'test', not {word!r}."
+                problem = f"The split must be 'train', 'val', 'test' or 'unlabelled', not {word!r}."
                 raise chunk.error(row, self.split, problem)
             parts[word] = PARTS[plain(word)]
         return words.map(parts)
 
     def _encode(
         self, names: pd.Series, classes: Classes, ids: Sequence[Sequence[str]]
-    ) -> np.ndarray:
+    ) -> tuple[Classes, np.ndarray]:
         distinct = names.drop_duplicates()
-        indices = [classes.index, *(NameIndex(column, "class") for column in ids)]
         wanted = set(map(plain, distinct))
-        index = next((index for index in indices if wanted <= index.plain_forms), classes.index)
-        positions = {}
+        for index in (NameIndex(column, "class") for column in ids):
+            if wanted <= index.plain_forms and not wanted <= classes.index.plain_forms:
+                return classes, names.map({name: index[name] for name in distinct}).to_numpy(
+                    np.int32
+                )
         for row, name in distinct.items():
             with about(f"{self.table.path}, row {row}, column {self.table.header[self.labels]!r}"):
-                try:
-                    positions[name] = index[name]
-                except InputError as error:
-                    raise InputError(f"{error} Add it to the attribute table.") from None
-        return names.map(positions).to_numpy(np.int32)
+                new_names([name], classes.names, classes.index)
+        with about(self.table.path):
+            classes = classes.with_classes_of(distinct)
+        return classes, names.map({name: classes.index[name] for name in distinct}).to_numpy(
+            np.int32
+        )
 
 
 def _split_column(table: Table) -> int | None:

@@ -1,92 +1,142 @@
-"""The seen-class offset and the temperature, fitted on held-out scores."""
+"""The offset, the temperature and the threshold of the known, fitted on held-out scores."""
 
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage, optimize, special
 
+from common.evaluation import estimate
 from common.evaluation.metrics import Curve, Verdicts
+
+# Where the held-out rows are all of one kind, the offset leaves this share of them on their side.
+_SEEN_KEPT, _UNSEEN_KEPT = 0.75, 0.7
+_ROOM = 8
+_STRANGE = 0.025  # the share of known rows that the threshold gives up
 
 
 class HeldOut(NamedTuple):
-    """One fold's raw scores `[rows, classes]`, labels `[rows]` and seen mask `[classes]`."""
+    """Raw scores `[rows, n]` for `n` classes, which `classes` gives as positions among all.
+
+    `labels` `[rows]` and the mask `seen` `[n]` refer to those columns.
+    """
 
     scores: np.ndarray
     labels: np.ndarray
     seen: np.ndarray
+    classes: np.ndarray
+
+    def verdicts(self) -> Verdicts:
+        return Verdicts.of(self.scores, self.labels, self.seen).renumbered(self.classes)
 
 
 @dataclasses.dataclass(frozen=True)
 class Calibration:
-    """What validation found. A model's `Calibrator` holds the part that scores need.
+    """What validation found. A model's `Calibrator` and head hold the parts that scores need.
 
     Attributes:
+        description_strength: How many examples a description is worth, if that was measured.
+        unseen: The number of unseen classes in the task that the folds imitated.
         held_out: The folds' verdicts. None without folds.
         made_for: The training rows and the number of epochs that it suits.
     """
 
     offset: float = 0.0
     temperature: float = 1.0
+    least_score: float = -np.inf
+    longest: float = np.inf
+    description_strength: float | None = None
+    unseen: int = 1
     held_out: Verdicts | None = dataclasses.field(default=None, repr=False, compare=False)
     made_for: str = dataclasses.field(default="", repr=False, compare=False)
 
     @property
     def estimate(self) -> dict[str, float] | None:
-        """The figures on the folds: a little hopeful, as the offset was chosen on them."""
-        return self.held_out and self.held_out.figures(self.offset)
+        """The figures that new rows should give, less any that the folds cannot show."""
+        return self.held_out and estimate.figures(self.held_out, self.offset, self.unseen)
+
+    @property
+    def estimate_range(self) -> dict[str, tuple[float, float]] | None:
+        """For each of those figures, the range that should hold the truth four times in five."""
+        return self.held_out and estimate.ranges(self.held_out, self.offset, self.unseen)
 
     @classmethod
-    def fit(cls, folds: Sequence[HeldOut], offset: float | None = None) -> Calibration:
-        """The offset with the best H, unless one is given, then the likeliest temperature."""
-        verdicts = pooled(folds)
-        if verdicts.of_seen_class.all():
-            return cls(offset or 0.0, _best_temperature(folds, 0.0))
-        offset = best_offset(verdicts.curve()) if offset is None else offset
-        return cls(offset, _best_temperature(folds, offset), verdicts)
+    def fit(
+        cls, folds: Sequence[HeldOut], offset: float | None = None, trust: float = 1
+    ) -> Calibration:
+        """`trust` times the offset with the best H, unless one is given, and then all else."""
+        verdicts = Verdicts.join(fold.verdicts() for fold in folds)
+        offset = trust * _offset(verdicts) if offset is None else offset
+        shifted = [fold.scores - np.float32(offset) * fold.seen for fold in folds]
+        best = np.concatenate([scores.max(axis=1) for scores in shifted])
+        kinds = [best[part] for part in (verdicts.of_seen_class, ~verdicts.of_seen_class)]
+        least_score = min(_low_end(kind, best.std()) for kind in kinds if len(kind))
+        # A few classes say little of how far the rows of another may lie.
+        least_score -= _ROOM * abs(float(np.median(best))) / len(np.unique(verdicts.labels)) ** 2
+        temperature = best_temperature(shifted, [fold.labels for fold in folds])
+        return cls(offset, temperature, least_score, held_out=verdicts)
 
     def save(self, store: Any) -> None:
-        store["calibration"] = np.array([self.offset, self.temperature])
-        store["made_for"] = np.frombuffer(self.made_for.encode(), np.uint8)
+        numbers = {name: value for name, value in vars(self).items() if name != "held_out"}
+        store["validation"] = np.frombuffer(json.dumps(numbers).encode(), np.uint8)
         for name, column in self.held_out._asdict().items() if self.held_out else ():
             store[name] = np.asarray(column)
 
     @classmethod
-    def load(cls, values: dict[str, np.ndarray]) -> Calibration:
-        offset, temperature = values["calibration"].tolist()
+    def load(cls, values: dict[str, np.ndarray], seen: np.ndarray) -> Calibration | None:
         held_out = (
             Verdicts(*(values[name] for name in Verdicts._fields)) if "margin" in values else None
         )
-        return cls(offset, temperature, held_out, bytes(values.get("made_for", b"")).decode())
+        if "validation" in values:
+            return cls(**json.loads(values["validation"].tobytes()), held_out=held_out)
+        if "calibration" in values:  # Format 1 had two numbers, and counted only seen classes.
+            held_out = held_out and held_out.renumbered(np.flatnonzero(seen))
+            offset, temperature = values["calibration"].tolist()
+            return cls(offset, temperature, held_out=held_out)
+        return None
 
 
-def pooled(folds: Sequence[HeldOut]) -> Verdicts:
-    return Verdicts.join(Verdicts.of(*fold) for fold in folds)
+def _offset(verdicts: Verdicts) -> float:
+    margins = verdicts.margin[np.isfinite(verdicts.margin)]
+    if not len(margins):
+        return 0.0
+    if verdicts.of_seen_class.all():
+        return float(np.quantile(margins, 1 - _SEEN_KEPT))
+    if not verdicts.of_seen_class.any():
+        return float(np.quantile(margins, _UNSEEN_KEPT))
+    return best_offset(verdicts.curve())
 
 
 def best_offset(curve: Curve) -> float:
     """The peak of H, smoothed so that a few lucky rows cannot place it. On a plateau, midway."""
     lowest, highest = np.quantile(curve.offsets, [0.005, 0.995])
     grid = np.linspace(lowest, highest, 400)
-    harmonic = ndimage.gaussian_filter1d(curve.harmonic_at(grid), sigma=6, mode="nearest")
+    sigma = max(6.0, 200 / len(curve.offsets) ** 0.5)
+    harmonic = ndimage.gaussian_filter1d(curve.harmonic_at(grid), sigma=sigma, mode="nearest")
     peak = grid[harmonic >= harmonic.max() - 1e-9]
     return float(peak[len(peak) // 2])
 
 
-def _best_temperature(folds: Sequence[HeldOut], offset: float) -> float:
-    shifted = [fold.scores - np.float32(offset) * fold.seen for fold in folds]
-    spread = float(np.mean([scores.std(axis=1).mean() for scores in shifted])) or 1.0
-    rows = sum(len(fold.labels) for fold in folds)
+def _low_end(scores: np.ndarray, spread: float) -> float:
+    """Few rows say little of where the low end is, so they get more room."""
+    return float(np.quantile(scores, _STRANGE) - 2 * spread / len(scores) ** 0.5)
+
+
+def best_temperature(tables: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> float:
+    """The one that makes the labels likeliest, under the softmax of each table of scores."""
+    spread = float(np.mean([scores.std(axis=1).mean() for scores in tables])) or 1.0
+    rows = sum(map(len, labels))
 
     def log_loss(log_temperature: float) -> float:
         total = 0.0
-        for scores, fold in zip(shifted, folds, strict=True):
+        for scores, right in zip(tables, labels, strict=True):
             logs = special.log_softmax(scores / (spread * float(np.exp(log_temperature))), axis=1)
             # One imaginary row of a random class keeps a faultless fold from claiming certainty.
-            total -= logs[np.arange(len(logs)), fold.labels].sum() + logs.mean(axis=1).sum() / rows
+            total -= logs[np.arange(len(logs)), right].sum() + logs.mean(axis=1).sum() / rows
         return float(total)
 
     best = optimize.minimize_scalar(log_loss, bounds=(-7, 4), options={"xatol": 0.01})

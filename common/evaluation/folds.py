@@ -29,23 +29,34 @@ def fold_count(classes: int, trains: bool) -> int:
 def validation_folds(labels: np.ndarray, count: int = PARTS, seed: int = 0) -> list[Fold]:
     """Folds in which a fifth of the classes play unseen and a fifth of the other rows play test.
 
-    Five folds in a row hold out every class once. There are none when the rows cannot imitate
-    the task: with fewer than three classes, or no class with a row to spare.
+    Five folds in a row hold out every class once. Two classes can spare neither, and a class of
+    one row cannot spare it, so such folds hold out only the other kind, or there are none.
     """
     random = np.random.default_rng(seed)
     classes, inverse, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    if len(classes) < 3 or (sizes > 1).sum() < 2:
+    if len(classes) < 3 and sizes.max() < 2:
         return []
-    spared = np.where(sizes > 1, np.maximum(sizes // PARTS, 1), 0)[inverse]
     folds: list[Fold] = []
     while len(folds) < count:
-        for unseen in np.array_split(random.permutation(classes), min(PARTS, len(classes))):
+        groups = np.array_split(random.permutation(classes), min(PARTS, len(classes)))
+        for unseen in groups if len(classes) > 2 else [classes[:0]]:
             plays_unseen = np.isin(labels, unseen)
-            plays_test = (_ranks_in_class(labels, random) < spared) & ~plays_unseen
-            if plays_test.any():
-                held_out = plays_unseen | plays_test
-                folds.append(Fold(np.flatnonzero(~held_out), np.flatnonzero(held_out), unseen))
+            spared = _spared(np.where(np.isin(classes, unseen), 0, sizes), random)
+            held_out = plays_unseen | (_ranks_in_class(labels, random) < spared[inverse])
+            folds.append(Fold(np.flatnonzero(~held_out), np.flatnonzero(held_out), unseen))
     return folds[:count]
+
+
+def _spared(sizes: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """How many rows each class holds out: a fifth or, of fewer than five, sometimes one.
+
+    Were every small class to give up a row, the fold's model would be unlike the real one.
+    """
+    spared = sizes // PARTS
+    small = np.flatnonzero((sizes > 1) & (sizes < PARTS))
+    if len(small):
+        spared[random.choice(small, -(-sizes[small].sum() // PARTS), replace=False)] = 1
+    return spared
 
 
 def last_of_each_class(labels: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:

@@ -77,6 +77,15 @@ class Verdicts(NamedTuple):
     def join(cls, parts: Iterable[Verdicts]) -> Verdicts:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def renumbered(self, classes: np.ndarray) -> Verdicts:
+        """With class n as `classes[n]`."""
+        numbers = np.append(classes, -1)  # -1 stands for no class, and stays.
+        return self._replace(
+            labels=numbers[self.labels],
+            best_seen=numbers[self.best_seen],
+            best_unseen=numbers[self.best_unseen],
+        )
+
     def predictions(self, offset: float = 0) -> np.ndarray:
         return np.where(self.margin >= offset, self.best_seen, self.best_unseen)
 

@@ -31,6 +31,12 @@ class ClassTable(NamedTuple):
         return ClassTable(*(tf.gather(part, labels) for part in self))
 
 
+class Scored(NamedTuple):
+    place: slice  # of these rows among all
+    scores: np.ndarray  # [rows, classes]
+    known: np.ndarray  # [rows]
+
+
 def named_figures() -> keras.metrics.Metric:
     """The figures' names, in the form from which callbacks learn whether more of one is better."""
     figures = [keras.metrics.Metric(name=name) for name in EVALUATED]
@@ -46,8 +52,7 @@ class CompiledScorer:
         self._model = model
         self._function: Any = None
 
-    def blocks(self, features: Features, table: ClassTable) -> Iterator[tuple[slice, np.ndarray]]:
-        """Calibrated scores a block of rows at a time, each with its place."""
+    def blocks(self, features: Features, table: ClassTable) -> Iterator[Scored]:
         if self._function is None:
             rows = tf.TensorSpec((None, features.shape[1]))
             classes = ClassTable(*(tf.TensorSpec((None, *part.shape[1:])) for part in table))
@@ -60,7 +65,8 @@ class CompiledScorer:
             # Sizes are rounded up to a power of two, as XLA compiles once for each.
             spare = min(1 << (len(block) - 1).bit_length(), size) - len(block)
             padded = np.pad(block, ((0, spare), (0, 0))) if spare else block
-            yield place, self._function(tf.constant(padded), table).numpy()[: len(block)]
+            results = self._function(tf.constant(padded), table)
+            yield Scored(place, *(result.numpy()[: len(block)] for result in results))
 
 
 def rank_batches(
@@ -77,7 +83,7 @@ def rank_batches(
         raise InputError("Every class of this model is seen, so there is no unseen one to name.")
     names = np.array(model.classes.names, object)[candidates]
     top_k, done = min(top_k, len(candidates)), 0
-    for _, scores in (block for x in parts for block in model.score_batches(x, table)):
+    for _, scores, known in (block for x in parts for block in model.score_batches(x, table)):
         scores = scores if among == "all" else scores.take(candidates, axis=1)
         best = tf.math.top_k(scores, top_k)
         chances = tf.exp(best.values - tf.reduce_logsumexp(scores, axis=1, keepdims=True))
@@ -87,6 +93,7 @@ def rank_batches(
                 "rank": np.tile(np.arange(1, top_k + 1), len(scores)),
                 "class": names[best.indices.numpy().ravel()],
                 "probability": chances.numpy().ravel(),
+                "known": known.repeat(top_k),
             }
         )
         done += len(scores)
@@ -97,7 +104,7 @@ def evaluate_rows(model: Any, rows: Rows) -> tuple[Verdicts, dict[str, float]]:
     if not len(rows):
         raise InputError("There are no rows to evaluate.")
     parts, confidences, log_loss = [], [], 0.0
-    for place, scores in model.score_batches(rows.features):
+    for place, scores, _ in model.score_batches(rows.features):
         labels, logs = np.asarray(rows.labels[place]), special.log_softmax(scores, axis=1)
         parts.append(Verdicts.of(scores, labels, model.seen))
         confidences.append(np.exp(logs.max(axis=1)))

@@ -13,16 +13,21 @@ from common.settings import ZeroShotSettings
 
 S = TypeVar("S", bound=ZeroShotSettings)
 
+_LEAST_CLASSES = 8  # On fewer, a search finds only noise.
+
 
 class Search(Generic[S]):
     """Starts from `best`, and changes only what `given` leaves to the data."""
 
     def __init__(self, validation: CrossValidation, given: S, best: S) -> None:
         self.given, self.best, self._folds = given, best, len(validation.folds)
+        self._is_possible = (
+            validation.measures_harmonic and validation.among.sum() >= _LEAST_CLASSES
+        )
         self._verdicts = functools.cache(validation.verdicts)
         self.harmonic = functools.cache(self._harmonic)
         # A change must gain more than the noise of H, or it would only fit the folds.
-        self._margin = 0.15 / len(validation.rows) ** 0.5
+        self._margin = max(0.15 / len(validation.rows) ** 0.5, 0.15 / validation.among.sum())
 
     def _harmonic(self, settings: S, folds: int | None = None) -> float:
         """H on the first `folds`, at the best offset or at the one that `settings` fixes."""
@@ -41,7 +46,7 @@ class Search(Generic[S]):
             race: Whether to drop a value that is behind after two folds.
         """
         for name, values in grid.items():
-            while self._folds and getattr(self.given, name) is None:
+            while self._is_possible and getattr(self.given, name) is None:
                 position = values.index(getattr(self.best, name)) if neighbours_only else 0
                 tried = values[max(position - 1, 0) : position + 2] if neighbours_only else values
                 if not self._improve([self.best.replace(**{name: value}) for value in tried], race):

@@ -11,11 +11,12 @@ from scipy import linalg
 
 from common.data.arrays import chunks
 from common.data.dataset import Rows
+from common.layers.head import Evidence
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 
 
-def class_sums(rows: Rows, transform: Transform, classes: int) -> tuple[np.ndarray, np.ndarray]:
+def class_sums(rows: Rows, transform: Transform, classes: int) -> Evidence:
     """The count `[classes]` and the sum `[classes, units]` of each class's transformed rows."""
     total = 0
     for place, block in chunks(rows.features):
@@ -23,7 +24,8 @@ def class_sums(rows: Rows, transform: Transform, classes: int) -> tuple[np.ndarr
         total += tf.cast(
             tf.math.unsorted_segment_sum(points, rows.labels[place], classes), tf.float64
         )
-    return np.bincount(rows.labels, minlength=classes), np.asarray(total, np.float32)
+    counts = np.bincount(rows.labels, minlength=classes).astype(np.float32)
+    return Evidence(counts, np.asarray(total, np.float32))
 
 
 @tf.function(autograph=False, reduce_retracing=True)
@@ -66,8 +68,13 @@ class Moments(NamedTuple):
         The covariance is shrunk towards its mean eigenvalue or, `by_column`, towards its
         diagonal, which makes the result independent of each column's unit.
         """
-        # The spread between classes sets the scale where each class has a single row.
-        variance = self.within.diagonal() + 1e-3 * self.means.var(axis=0, dtype=float)
+        # Few rows say little of the spread within classes. That between them then sets the scale,
+        # and the covariance is shrunk the more.
+        rows, width = self.counts.sum(), len(self.within)
+        freedom = rows - len(self.counts)
+        within = self.within.diagonal() * rows / max(freedom, 1)
+        variance = within + max(1e-3, 1 / (1 + freedom) ** 2) * self.means.var(axis=0, dtype=float)
+        asked, shrinkage = shrinkage, shrinkage * max(1, width / max(freedom, 1)) ** 0.5
         if not by_column:
             variance = np.full_like(variance, variance.mean())
         constant = variance <= 1e-12 * np.square(self.centre, dtype=float) + 1e-30
@@ -78,5 +85,5 @@ class Moments(NamedTuple):
         # LAPACK works in place on a transpose, and TensorFlow then needs no copy of the result.
         root = linalg.cholesky(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
         matrix = linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0].T
-        matrix *= scale[:, None]
+        matrix *= scale[:, None] * np.float32(((1 + shrinkage) / (1 + asked)) ** 0.5)  # one scale
         return matrix

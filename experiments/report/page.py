@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from common.data.arrays import unit
@@ -16,6 +15,7 @@ from common.data.xlsa17 import benchmark_name
 from common.evaluation.folds import balanced_sample
 from common.evaluation.metrics import FIGURES, Verdicts
 from experiments.report import plots
+from experiments.report.template import fill
 
 _MAP_CLASSES, _MAP_EXAMPLES, _GRAPH_CLASSES, _LISTED_CLASSES = 20, 240, 50, 2_000
 
@@ -31,13 +31,11 @@ def render(
     names, offset, graph = np.array(model.classes.names, object), 0.0, model.classes.graph
     if verdicts is None and model.calibration and model.calibration.held_out:
         verdicts, offset = model.calibration.held_out, model.calibration.offset
-        names = names[model.seen]
     informative = graph is not None and len(graph.nodes) > graph.class_count + 1
+    published = model.SETTINGS.published(benchmark_name(data), informative)
     content: dict[str, Any] = {
-        "figures": FIGURES,
         "lookalikes": model.classes.lookalikes(model.seen)[:_LISTED_CLASSES],
-        "in_order": lambda figures: [figures[name] for name in FIGURES],
-        "published": model.SETTINGS.published(benchmark_name(data), informative),
+        "published": published and dict(zip(FIGURES, published, strict=True)),
     }
     with plots.style():
         if verdicts is not None:
@@ -48,16 +46,9 @@ def render(
             content["graph_map"] = _graph_map(model, graph)
         else:
             content["prototype_map"] = _prototype_map(model, data)
-    return fill(results, curves, **content)
-
-
-def fill(results: Mapping[str, Any], curves: Sequence[Mapping[str, float]], **content: Any) -> str:
-    with plots.style():
-        losses = plots.loss_curves(curves) if curves else None
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("experiments.report", "."), autoescape=True, trim_blocks=True
-    )
-    return pages.get_template("report.html").render(results=results, losses=losses, **content)
+        if curves:
+            content["losses"] = plots.loss_curves(curves)
+    return fill(results, **content)
 
 
 def _mistakes(verdicts: Verdicts, offset: float, names: np.ndarray) -> dict[str, Any]:

@@ -19,7 +19,8 @@ from common.data.small_images import Part, read_small_images
 from common.data.xlsa17 import SPLITS
 from common.errors import InputError
 from common.files import write_text
-from experiments.report.page import fill
+from experiments.report import plots
+from experiments.report.template import fill
 from experiments.runs import folder as runs
 from experiments.runs.board import Board
 from experiments.runs.monitoring import Recorder, progress_bar
@@ -133,7 +134,8 @@ def run(
         headline = {name: tasks[0][name] for name in ("accuracy", "interval")}
         results = headline | {"tasks": tasks, **identity, "data": problem.description}
         board.settings(settings | {"model": "few_shot", "seed": plan.seed}, headline)
-        write_text(folder.folder / runs.REPORT, fill(results, curves))
+        with plots.style():
+            write_text(folder.folder / runs.REPORT, fill(results, losses=plots.loss_curves(curves)))
         return folder.folder, folder.finish(results)
 
 

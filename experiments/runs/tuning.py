@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from pathlib import Path
 
 import optuna
@@ -22,8 +23,9 @@ from experiments.shared.recipes import Recipe
 def validate(model: ZeroShotModel, rows: Rows) -> dict[str, float]:
     """An untrained model's figures on validation folds of `rows`."""
     with reusing_memory():
-        estimate = model.calibrate(rows.features, rows.labels).estimate
-    if estimate is None:
+        found = model.calibrate(rows.features, rows.labels)
+    estimate = found.held_out.figures(found.offset) if found.held_out else {}
+    if math.isnan(estimate.get("harmonic", math.nan)):
         raise InputError("Validation needs folds above 0, and three seen classes with spare rows.")
     return estimate
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
+import dataclasses
 from pathlib import Path
 from typing import Any
 
-from common.data.dataset import Dataset
+import numpy as np
+
+from common.data.dataset import Dataset, Rows
+from common.data.source import Source
 from common.data.xlsa17 import benchmark_name
 from common.errors import InputError
 from common.evaluation.metrics import FIGURES
@@ -18,20 +21,58 @@ from experiments.report.page import render
 from experiments.runs import folder as runs
 from experiments.runs.board import Board
 from experiments.runs.monitoring import FoldCurves, Progress, Recorder
-from experiments.shared import cli, models
+from experiments.runs.updated import weights_digest
+from experiments.shared import cli, inputs, models
 from experiments.shared.allocator import reusing_memory
 from experiments.shared.recipes import Recipe
 
 Curves = list[dict[str, float]]  # each epoch's logs
 
 
+@dataclasses.dataclass(frozen=True)
+class Extras:
+    """What a run is given besides its training rows.
+
+    Attributes:
+        shots: How many test rows of each unseen class become examples.
+        unlabelled: `test`, `test_unseen`, or a path.
+    """
+
+    shots: int = 0
+    unlabelled: str | None = None
+
+    def pile(self, data: Dataset, source: Source) -> Any:
+        if self.unlabelled not in ("test", "test_unseen"):
+            return inputs.repeatable_input(Path(self.unlabelled or "").expanduser(), source)
+        wanted = ~data.seen[data.test.labels] | (self.unlabelled == "test")
+        if not wanted.any():
+            raise InputError(f"--unlabelled={self.unlabelled}: the data has no such rows.")
+        return data.test.take(np.flatnonzero(wanted)).features
+
+    def identity(self) -> dict[str, Any]:
+        given: dict[str, Any] = {name: value for name, value in vars(self).items() if value}
+        if self.unlabelled not in (None, "test", "test_unseen"):
+            given["unlabelled_files"] = inputs.files_digest(
+                Path(self.unlabelled or "").expanduser()
+            )
+        return given
+
+
 def train(
-    data: Dataset, recipe: Recipe, seed: int, out: str | Path | None, load_seconds: float = 0.0
+    data: Dataset,
+    recipe: Recipe,
+    seed: int,
+    out: str | Path | None,
+    load_seconds: float = 0.0,
+    extras: Extras | None = None,
 ) -> tuple[Path, dict[str, Any]]:
     """Trains, resumes or only reads the run. Returns its folder and its results."""
+    extras = extras or Extras()
     identity = {"model": recipe.model, "seed": seed, "fingerprint": data.fingerprint()}
-    settings = recipe.identity(benchmark_name(data))
-    run = runs.Run(out, identity | {"settings": settings}, recipe.changes)
+    settings = recipe.identity(benchmark_name(data)) | extras.identity()
+    run = runs.Run(out, identity | {"settings": settings}, [*recipe.changes, *extras.identity()])
+    test_fingerprint = data.test.fingerprint()[:16] if extras.shots else None
+    data, examples = data.split_off_shots(extras.shots, seed)
     run.seconds["load"] = round(load_seconds, 2)
     with (
         run.claimed() as results,
@@ -40,8 +81,10 @@ def train(
         if results:
             cli.say(f"{run.folder} already holds this run.")
             return run.folder, results
-        model, curves = _fit(run, board, data, recipe, seed)
-        return run.folder, _finish(run, board, model, data, curves, recipe.base)
+        model, curves = _fit(run, board, data, examples, extras, recipe, seed)
+        return run.folder, _finish(
+            run, board, model, data, curves, recipe=recipe.base, test_fingerprint=test_fingerprint
+        )
 
 
 def save_run(model: ZeroShotModel, data: Dataset, folder: str | Path) -> dict[str, Any]:
@@ -55,8 +98,7 @@ def save_run(model: ZeroShotModel, data: Dataset, folder: str | Path) -> dict[st
     model.source = model.source.completed_by(data.source)
     kind = f"{type(model).__module__}:{type(model).__name__}"
     name = next((name for name in models.MODELS if models.model_class(name) is type(model)), kind)
-    weights = hashlib.sha256(b"".join(weight.tobytes() for weight in model.get_weights()))
-    settings = model.settings.as_dict() | {"weights": weights.hexdigest()[:16]}
+    settings = model.settings.as_dict() | {"weights": weights_digest(model)}
     identity = {"model": name, "seed": model.seed, "fingerprint": data.fingerprint()}
     run = runs.Run(folder, identity | {"settings": settings})
     history = getattr(getattr(model, "history", None), "history", {})
@@ -70,32 +112,51 @@ def save_run(model: ZeroShotModel, data: Dataset, folder: str | Path) -> dict[st
 
 
 def _fit(
-    run: runs.Run, board: Board, data: Dataset, recipe: Recipe, seed: int
+    run: runs.Run,
+    board: Board,
+    data: Dataset,
+    examples: Rows,
+    extras: Extras,
+    recipe: Recipe,
+    seed: int,
 ) -> tuple[ZeroShotModel, Curves]:
-    """Only the training rows go in."""
+    """Test rows go in only as the `examples` and the pile that `extras` asks for."""
     model, curves = run.load_checkpoint()
-    rows = data.train
+    rows, piles = data.train, [extras.pile(data, data.source)] if extras.unlabelled else []
+    if data.unlabelled is not None:
+        piles.append(data.unlabelled)
     cli.say(
         f"{data.description}: {len(rows):,} training rows, "
         f"{data.seen.sum():,} seen and {(~data.seen).sum():,} unseen classes."
     )
+    trains_on_examples = len(examples) and recipe.settings().few_rows == 0  # as the papers do
+    if trains_on_examples:
+        rows = rows.joined(examples)
+    # An axiom may read the pile while the model trains. Otherwise it follows the examples.
+    early = piles.pop(0) if piles and recipe.axioms and not len(examples) else None
     with reusing_memory():
         if model is None:
             model = recipe.create(data, seed)
-            with run.phase("calibrate"):
-                watchers = [Progress("Validation fold"), FoldCurves(board)]
-                model.calibrate(
-                    rows.features, rows.labels, watchers if model.planned_epochs else ()
-                )
+            if early is None:
+                with run.phase("calibrate"):
+                    watchers = [Progress("Validation fold"), FoldCurves(board)]
+                    model.calibrate(
+                        rows.features, rows.labels, watchers if model.planned_epochs else ()
+                    )
         done = int(model.epochs_done)
         if done:
             cli.say(f"Resuming after epoch {done}.")
         with run.phase("fit"):
             progress = [Progress("Training", done)] if model.planned_epochs else []
-            callbacks = [*progress, Recorder(run, board, curves)]
-            model.fit(
-                rows.features, rows.labels, initial_epoch=done, verbose=0, callbacks=callbacks
-            )
+            options = {"callbacks": [*progress, Recorder(run, board, curves)], "unlabelled": early}
+            model.fit(rows.features, rows.labels, initial_epoch=done, verbose=0, **options)
+    with run.phase("evidence"):
+        if trains_on_examples:
+            model.seen = data.seen
+        elif len(examples):
+            model.add_examples(examples.features, examples.labels)
+        for pile in piles:
+            model.add_unlabelled(pile)
     return model, curves
 
 
@@ -105,22 +166,28 @@ def _finish(
     model: ZeroShotModel,
     data: Dataset,
     curves: Curves,
-    recipe: str | None,
+    **facts: Any,
 ) -> dict[str, Any]:
     with run.phase("save"):
         runs.save_model(model, run.folder / runs.MODEL)
     calibration = model.calibration
     estimate = calibration.estimate if calibration else None
+    ends = (calibration.estimate_range if calibration else None) or {}
+    ranges = {name: [round(100 * end, 3) for end in pair] for name, pair in ends.items()}
+    shots = run.identity["settings"].get("shots", 0)
     with run.phase("evaluate"):
         verdicts, figures = evaluate_rows(model, data.test) if len(data.test) else (None, estimate)
     headline = dict.fromkeys(FIGURES) | runs.percent(figures or {})
     results = {
         **headline,
         "measured_on": "test" if verdicts else "estimate" if estimate else "nothing",
-        "transductive": model.transductive,
+        "transductive": model.has_met(data.test.features),
+        "few_shot": bool(shots),
+        "shots": shots,
         "validation": estimate and runs.percent(estimate),
+        "validation_range": ranges or None,
         **run.identity,
-        "recipe": recipe,
+        **facts,
         "settings": run.identity["settings"] | model.chosen.as_dict(),
         "calibration": calibration
         and {"offset": calibration.offset, "temperature": calibration.temperature},
@@ -140,23 +207,3 @@ def _finish(
         page = render(results, data, model, verdicts, curves if int(model.epochs_done) else [])
         write_text(run.folder / runs.REPORT, page)
     return run.finish(results)
-
-
-def summary(results: dict[str, Any]) -> str:
-    """The figures on one line, with what they were measured on."""
-    if results["measured_on"] == "nothing":
-        return "No figures: there are no test rows, and no validation folds to estimate from."
-    shown = {**FIGURES, "calibration_error": "calibration error"}
-
-    def line(figures: dict[str, Any]) -> str:
-        return "  ".join(
-            f"{v} {figures[k]:.1f}" for k, v in shown.items() if figures.get(k) is not None
-        )
-
-    lines = []
-    if results["measured_on"] == "test":
-        title = "Test (transductive)" if results["transductive"] else "Test"
-        lines.append(f"{title}: {line(results)}")
-    if results["validation"] and (results["measured_on"] != "test" or results["harmonic"] is None):
-        lines.append(f"Estimate from held-out classes: {line(results['validation'])}")
-    return "\n".join(lines)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from common.data import photos
+from common.data.class_table import ClassTable, read_class_table
 from common.data.log import ReadLog
 from common.data.npy import npy_blocks, read_source
 from common.data.samples import unlabelled_blocks
@@ -21,12 +24,6 @@ def open_input(
 ) -> tuple[Iterator[np.ndarray], list[str] | None]:
     """The blocks of features and, for photos, the name of each."""
     if path.is_dir() or photos.is_photo(path):
-        if source.backbone is None:
-            raise InputError(
-                "This model cannot take photos: it was trained on features that gzsl did not "
-                "extract, and another network's features would give meaningless answers. "
-                "Give features made in the same way, or train on a folder of photos."
-            )
         from common.data.backbone import Backbone
 
         paths, root = (
@@ -43,3 +40,30 @@ def open_input(
     if path.suffix.lower() in SUFFIXES:
         return unlabelled_blocks(path, source, log), None
     raise InputError(f"{path} is not a .npy file, a table ({', '.join(SUFFIXES)}) or a photo.")
+
+
+def repeatable_input(path: Path, source: Source) -> Callable[[], Iterator[np.ndarray]]:
+    """A function that reads the input afresh at each call. Only the first says what it read."""
+    logs = [ReadLog()]
+    opened = [open_input(path, source, logs[0])[0]]
+
+    def blocks() -> Iterator[np.ndarray]:
+        yield from opened.pop() if opened else open_input(path, source, ReadLog())[0]
+        if logs:
+            logs.pop().announce()
+
+    return blocks
+
+
+def class_table_for(model: Any, path: Path) -> ClassTable:
+    log = ReadLog()
+    table = read_class_table(path, log, known=model.classes.attribute_names)
+    log.announce()
+    return table
+
+
+def files_digest(path: Path) -> str:
+    """Changes when a file at or beneath `path` does."""
+    files = sorted(file for file in [path, *path.rglob("*")] if file.is_file())
+    facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

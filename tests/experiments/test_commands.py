@@ -77,7 +77,7 @@ def test_help_and_mistakes_answer_without_heavy_imports(tmp_path, arguments, mes
 
 def test_predict_and_evaluate_give_the_figures_of_train(gzsl, run):
     table = predicted(gzsl, run, run.parent / "test.npy", "--top_k=1")
-    assert list(table) == ["input", "rank", "class", "probability"]
+    assert list(table) == ["input", "rank", "class", "probability", "known"]
     assert (table.input.tolist(), set(table["rank"])) == (list(range(48)), {1})
     scores = np.eye(16)[DATA.classes.encode(table["class"])]
     harmonic = 100 * Verdicts.of(scores, DATA.test.labels, DATA.seen).figures()["harmonic"]
@@ -333,3 +333,60 @@ def test_a_model_fitted_in_python_becomes_a_run(gzsl, run, tmp_path):
     )
     assert json.loads(gzsl("evaluate", f"--run={tmp_path}"))["seen"] == results_of(run)["seen"]
     assert "Accuracy by class" in (tmp_path / "report.html").read_text()
+
+
+def test_shots_and_piles_are_marked_and_evaluate_agrees(gzsl, run, tmp_path):
+    flags = [f"--data={run.parent}/data", "--set=folds=1"]
+    output = gzsl("train", *flags, "--shots=1", "--unlabelled=test_unseen", f"--out={tmp_path}/a")
+    assert output.startswith("Test (transductive, few-shot): T1")
+    assert (
+        json.loads(gzsl("evaluate", f"--run={tmp_path}/a"))["harmonic"]
+        == results_of(tmp_path / "a")["harmonic"]
+    )
+    np.save(tmp_path / "pile.npy", DATA.train.features)
+    assert gzsl(
+        "train", *flags, f"--unlabelled={tmp_path}/pile.npy", f"--out={tmp_path}/b"
+    ).startswith("Test: ")
+    with pytest.raises(SystemExit, match="3 shots would leave none"):
+        gzsl("train", *flags, "--shots=3", f"--out={tmp_path}/c")
+
+
+@pytest.mark.parametrize("old", [False, True], ids=["today", "format 1"])
+def test_update_adds_classes_examples_and_a_pile_without_the_training_data(
+    gzsl, run, tmp_path, old
+):
+    source = support.ROOT / "tests/fixtures/format_1/proto_ltn-tuned" if old else run
+    table = pd.DataFrame(
+        [[2.0] * 5, [np.nan] * 5], ["described", "shown"], DATA.classes.attribute_names
+    )
+    table.to_csv(tmp_path / "new.csv", index_label="class")
+    rows = pd.DataFrame(
+        np.repeat([[9.0, 0] * 5, [0, 9.0] * 5], 3, axis=0) + np.eye(6, 10)
+    ).add_prefix("x")
+    (tmp_path / "examples").mkdir()
+    rows.assign(label=["shown"] * 3 + ["unlisted"] * 3).to_csv(tmp_path / "examples/samples.csv")
+    flags = [f"--run={source}", f"--add_classes={tmp_path}/new.csv", f"--out={tmp_path}/run"]
+    with pytest.raises(SystemExit, match="'shown' has neither"):
+        gzsl("update", *flags)
+    output = gzsl(
+        "update", *flags, f"--examples={tmp_path}/examples", f"--unlabelled={run.parent}/test.npy"
+    )
+    assert output.startswith("Classes added: 3. Examples added: 6.")
+    answers = predicted(gzsl, tmp_path / "run", tmp_path / "examples/samples.csv", "--top_k=1")
+    assert (list(answers["class"][2:4]), set(answers.known)) == (["shown", "unlisted"], {"yes"})
+    assert results_of(tmp_path / "run")["harmonic"] is None
+    assert json.loads(gzsl("evaluate", f"--run={tmp_path}/run", f"--data={run.parent}/data"))[
+        "transductive"
+    ]
+
+
+def test_rows_marked_unlabelled_are_a_pile(gzsl, run, tmp_path, capsys):
+    folder = shutil.copytree(run.parent / "data", tmp_path / "data")
+    samples = pd.read_csv(folder / "samples.csv")
+    samples.loc[samples.split == "test", ["class", "split"]] = ["", "unlabelled"]
+    samples.to_csv(folder / "samples.csv", index=False)
+    output = gzsl("train", f"--data={folder}", "--set=folds=2", f"--out={tmp_path}/run")
+    assert "48 unlabelled rows, of which" in capsys.readouterr().err
+    low, high = results_of(tmp_path / "run")["validation_range"]["harmonic"]
+    assert f"({low:.0f} to {high:.0f})" in output
+    assert "H: the harmonic mean" in output

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from common import Classes, Dataset, load_dataset
 from common.data.dataset import Rows
-from common.evaluation.cross_validation import CrossValidation, raw_scores
+from common.evaluation.cross_validation import CrossValidation
 from proto_ltn import ProtoLTN
 from proto_ltn.kernel import regress
 from tests.support import toy, with_generated_features
@@ -62,8 +62,8 @@ def test_leave_one_out_misses_equal_those_of_refitting():
 def test_the_search_scores_a_fold_as_a_model_trained_on_it_would(directions):
     data = toy(width=30)
     model = fitted(data, directions=directions, graph_weight=0.3)
-    fast, plain = model.scratch.validation, CrossValidation(model, data.train, epochs=0)
-    ours, theirs = (raw_scores(v.fold_model(0, model.chosen), data.seen) for v in (fast, plain))
+    fast, plain = model.fitter.validation, CrossValidation(model, data.train, epochs=0)
+    ours, theirs = (v.fold_model(0, model.chosen).scores(data.seen) for v in (fast, plain))
     np.testing.assert_allclose(ours.scores, theirs.scores, rtol=1e-3, atol=1e-3)
 
 

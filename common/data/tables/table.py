@@ -111,13 +111,19 @@ class Table:
 
         return [row for row in self.sample if not is_summary(row)] or self.sample
 
-    def data_columns(self, reserved: Collection[int | None]) -> list[int]:
-        """The columns, other than `reserved`, that hold features or attributes."""
+    def data_columns(
+        self, reserved: Collection[int | None], known: Collection[str] = ()
+    ) -> list[int]:
+        """The columns of features or attributes: not `reserved`, and always those `known`."""
+        sure = set(map(plain, known))
         candidates, kept = [c for c in self.columns if c not in reserved], list[int]()
         for column in candidates:
             header, leading = self.header[column], not kept and column != candidates[-1]
             with about(self.path):
-                reason = roles.reason_to_pass_over(header, self.cells(column), leading)
+                is_sure = self._plain_header[column] in sure
+                reason = not is_sure and roles.reason_to_pass_over(
+                    header, self.cells(column), leading
+                )
             if reason and (header or not kept):  # Only an index goes without a header.
                 self.log.pass_over(header or f"column {column + 1}", reason, self.path)
             else:
@@ -230,8 +236,8 @@ class Chunk:
             raise self.error(texts.index[texts == ""][0], column, "The cell is empty.")
         return texts
 
-    def numbers(self) -> np.ndarray:
-        """`[rows, numeric columns]` as float32, all finite."""
+    def numbers(self, blank_rows: bool = False) -> np.ndarray:
+        """`[rows, numeric columns]` as float32: all finite, but for any `blank_rows`, of NaN."""
         cells = self.cells[list(self.numeric)]
         native = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], bool)
         values = np.empty(cells.shape)
@@ -244,7 +250,8 @@ class Chunk:
             values[:, position] = self._parsed(column, self.numeric[position], mark)
         if np.isnan(values).any() and self.table.ticks:
             values[:, np.isnan(values).all(axis=0)] = 0  # a column of ticks that has none
-        faults = np.argwhere(~(np.abs(values) < LARGEST))
+        excused = np.isnan(values).all(axis=1, keepdims=True) & blank_rows
+        faults = np.argwhere(~(np.abs(values) < LARGEST) & ~excused)
         if len(faults):
             row, position = faults[0]
             empty = np.isnan(values[row, position])
@@ -260,7 +267,7 @@ class Chunk:
         values = {}
         for row, cell in distinct.items():
             try:
-                values[cell] = numbers.parse_number(cell, mark)
+                values[cell] = numbers.parse_number(cell, mark) if cell.strip() else np.nan
             except InputError as error:
                 raise self.error(row, column, str(error)) from None
         return texts.map(values)

@@ -33,8 +33,12 @@ def test_five_folds_hold_out_every_class_once():
         assert sorted(np.bincount(labels[fold.held_out])) == [2] * 16 + [10] * 4
 
 
-def test_rows_that_cannot_imitate_the_task_give_no_folds():
-    assert validation_folds(np.array([0, 0, 1, 1])) == validation_folds(np.arange(9)) == []
+def test_tiny_problems_hold_out_what_they_can():
+    assert validation_folds(np.array([0, 1])) == []
+    assert all(
+        len(f.held_out) == 1 and not len(f.unseen) for f in validation_folds(np.array([0, 0, 1, 1]))
+    )
+    assert all(list(f.held_out) == sorted(f.unseen) for f in validation_folds(np.arange(9)))
 
 
 def test_a_balanced_sample_keeps_small_classes_whole():

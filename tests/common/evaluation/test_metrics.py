@@ -73,6 +73,6 @@ def test_calibration_recovers_a_known_offset_and_temperature():
     random = np.random.default_rng(0)
     logits, seen = 3 * random.normal(size=(20_000, 6)), np.arange(6) < 3
     labels = (softmax(logits, 1).cumsum(1) < random.random((20_000, 1))).sum(1)
-    calibration = Calibration.fit([HeldOut(0.1 * logits + 0.7 * seen, labels, seen)])
+    calibration = Calibration.fit([HeldOut(0.1 * logits + 0.7 * seen, labels, seen, np.arange(6))])
     assert calibration.offset == pytest.approx(0.7, abs=0.03)
     assert calibration.temperature == pytest.approx(0.1, rel=0.05)

@@ -1,0 +1,135 @@
+"""What unlabelled rows add to a fitted model's head.
+
+"Every unlabelled row is of some class" is, in log-truths, the likelihood of a mixture. It is
+climbed as EM does: rows are shared out among the classes, and the head's posterior follows.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from common.data.arrays import chunks
+from common.errors import InputError
+from common.evaluation.scoring import ClassTable
+from common.layers.head import Evidence
+
+Blocks = Callable[[], Iterable[np.ndarray]]  # the pile's features, afresh at each call
+
+_SAMPLE_VALUES = 2**26  # The rounds work on a sample of this many features, or scores, at most.
+_SAMPLE_ROWS = 30_000
+_PARTS, _ROUNDS = 5, 12
+_ROW_WORTH = 0.7  # of a labelled example, for a row whose class is beyond doubt
+_MOST_WORTH = 3.0  # A well-stocked class takes at most this many times a description's strength.
+_PRESENT = 0.3  # A class with this share of such a class's rows is fully trusted.
+_DOUBT = 1.5
+_log = logging.getLogger("gzsl")
+
+
+class Sample(NamedTuple):
+    features: np.ndarray
+    total: int  # rows in the whole pile
+
+
+def sample_of(blocks: Iterable[np.ndarray], size: int, seed: int) -> Sample:
+    """A uniform sample in a random order, from one pass."""
+    random, total = np.random.default_rng(seed), 0
+    kept: list[np.ndarray] = []
+    keys, bar = np.zeros(0), 1.0
+    for block in blocks:
+        total, drawn = total + len(block), random.random(len(block))
+        kept.append(block[drawn < bar])
+        keys = np.r_[keys, drawn[drawn < bar]]
+        if len(keys) > 1.5 * size:
+            best = np.argsort(keys)[:size]
+            kept, keys, bar = [np.concatenate(kept)[best]], keys[best], keys[best[-1]]
+    if not total:
+        raise InputError("There are no unlabelled rows.")
+    return Sample(np.concatenate(kept)[np.argsort(keys)[:size]], total)
+
+
+def read_pile(model: Any, blocks: Blocks) -> Evidence:
+    """Assumes nothing about the pile: it may be skewed, lack most classes, or be junk."""
+    size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(model.width, len(model.classes)))
+    sample, table = sample_of(blocks(), size, model.seed), model.class_table()
+    points = tf.concat([_known_points(model, b, table) for _, b in chunks(sample.features)], 0)
+    known = len(points) / len(sample.features)
+    _log.info("%s unlabelled rows, of which %.0f%% look known.", f"{sample.total:,}", 100 * known)
+    if not len(points):
+        return Evidence(0.0, 0.0)
+    shift = _log_priors(model, points, table)
+    parts = [points[start::_PARTS] for start in range(min(_PARTS, len(points)))]
+    tallies = [_tally(model, part, table, shift) for part in parts]
+    for _ in range(_ROUNDS):
+        # A row is shared out by prototypes that it had no part in, or it would confirm itself.
+        for number, part in enumerate(parts):
+            others = [tally for n, tally in enumerate(tallies) if n != number]
+            trial = _trusted(model, _summed(others)) if others else None
+            tallies[number] = _tally(model, part, model.class_table(trial=trial), shift)
+    total = _summed(tallies)
+    if sample.total > len(sample.features):
+        climbed, total = model.class_table(trial=_trusted(model, total)), Evidence(0.0, 0.0)
+        for block in (part for whole in blocks() for _, part in chunks(whole, max(1, size // 8))):
+            total = _summed(
+                [total, _tally(model, _known_points(model, block, table), climbed, shift)]
+            )
+    return _trusted(model, total)
+
+
+def _known_points(model: Any, features: np.ndarray, table: ClassTable) -> tf.Tensor:
+    points = model.embed_examples(tf.constant(features))
+    scores = model.score_points(points, table)
+    return tf.boolean_mask(points, model.calibrator.is_known(points, scores, table.prototypes))
+
+
+def _log_priors(model: Any, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
+    """`[classes]`: favours trained classes or the others, as far as the pile seems to."""
+    novel = ~model.trained
+    if not novel.any():
+        return tf.zeros(len(novel))
+    chances = tf.nn.softmax(model.score_points(points, table) / model.calibrator.temperature.value)
+    of_novel = np.clip(tf.linalg.matvec(chances, novel.astype("f4")).numpy(), 1e-6, 1 - 1e-6)
+    share = 0.5  # The offset balances the two kinds, so the model's own prior is even.
+    for _ in range(50):
+        weighted = share * of_novel.astype(float)
+        posterior = weighted / (weighted + (1 - share) * (1 - of_novel))
+        share = (posterior.sum() + 0.5) / (len(posterior) + 1)
+    return tf.constant(np.log(np.where(novel, share, 1 - share)), tf.float32)
+
+
+def _tally(model: Any, points: tf.Tensor, table: ClassTable, shift: tf.Tensor) -> Evidence:
+    """A row counts for a class by a power of its probability, so doubtful rows count little."""
+    logits = model.score_points(points, table) / model.calibrator.temperature.value + shift
+    shares = tf.exp(_DOUBT * tf.nn.log_softmax(logits))
+    return Evidence(tf.reduce_sum(shares, 0), tf.matmul(shares, points, transpose_a=True))
+
+
+def _summed(tallies: list[Evidence]) -> Evidence:
+    return Evidence(sum(tally.counts for tally in tallies), sum(tally.sums for tally in tallies))
+
+
+def _trusted(model: Any, tally: Evidence) -> Evidence:
+    """A class that the pile lacks still draws a few of its neighbours' rows, and must not move.
+
+    So a class's rows count only as far as their number nears that of the well-stocked classes.
+    """
+    counts, trained = tally.counts.numpy(), model.trained
+    kinds = [counts[kind] + 1e-6 for kind in (trained, ~trained) if kind.any()]
+    stocked = max(
+        np.average(kind, weights=kind) for kind in kinds
+    )  # the count of a typical row's class
+    trust = np.where(trained, 1, np.minimum(counts / stocked / _PRESENT, 1))
+    most = _MOST_WORTH * max(float(model.head.description_strength.numpy()), 1.0)
+    weights = (trust * np.minimum(_ROW_WORTH, most / np.maximum(counts, stocked))).astype("f4")
+    return Evidence(weights * tally.counts, weights[:, None] * tally.sums)
+
+
+def row_hashes(features: np.ndarray) -> np.ndarray:
+    """Tells rows apart, whatever rounding to about three digits a file has done to them."""
+    leading_bits = (np.ascontiguousarray(features + 0, np.float32).view(np.uint32) + 2**15) >> 16
+    multipliers = np.random.default_rng(0).integers(2**64, size=features.shape[1], dtype=np.uint64)
+    return leading_bits.astype(np.uint64) @ multipliers
