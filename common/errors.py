@@ -13,9 +13,11 @@ class DivergedError(ArithmeticError):
     """Training gave a loss or a weight that is not finite."""
 
 
-def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
-    """A sentence that names the known name nearest to a mistyped one, if any is near."""
-    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=cutoff)
+def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6, count: int = 1) -> str:
+    """A sentence that names the known names nearest to a mistyped one, if any is near."""
+    nearest = difflib.get_close_matches(name, list(known), n=count, cutoff=cutoff)
+    if len(nearest) > 1:
+        return f" The nearest names are {listing(nearest)}."
     return f" The nearest name is {nearest[0]!r}." if nearest else ""
 
 

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from common.data.arrays import chunks
 from common.errors import InputError
-from common.evaluation.scoring import ClassTable
+from common.evaluation.scoring import ClassTable, Embedded
 from common.layers.head import Evidence
 
 Blocks = Callable[[], Iterable[np.ndarray]]  # the pile's features, afresh at each call
@@ -56,13 +56,14 @@ def read_pile(model: Any, blocks: Blocks) -> Evidence:
     """Assumes nothing about the pile: it may be skewed, lack most classes, or be junk."""
     size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(model.width, len(model.classes)))
     sample, table = sample_of(blocks(), size, model.seed), model.class_table()
-    points = tf.concat([_known_points(model, b, table) for _, b in chunks(sample.features)], 0)
-    known = len(points) / len(sample.features)
+    rows = Embedded.join(_known_rows(model, block, table) for _, block in chunks(sample.features))
+    count = len(rows.points)
+    known = count / len(sample.features)
     _log.info("%s unlabelled rows, of which %.0f%% look known.", f"{sample.total:,}", 100 * known)
-    if not len(points):
+    if not count:
         return Evidence(0.0, 0.0)
-    shift = _log_priors(model, points, table)
-    parts = [points[start::_PARTS] for start in range(min(_PARTS, len(points)))]
+    shift = _log_priors(model, rows, table)
+    parts = [rows.take(np.arange(start, count, _PARTS)) for start in range(min(_PARTS, count))]
     tallies = [_tally(model, part, table, shift) for part in parts]
     for _ in range(_ROUNDS):
         # A row is shared out by prototypes that it had no part in, or it would confirm itself.
@@ -75,23 +76,25 @@ def read_pile(model: Any, blocks: Blocks) -> Evidence:
         climbed, total = model.class_table(trial=_trusted(model, total)), Evidence(0.0, 0.0)
         for block in (part for whole in blocks() for _, part in chunks(whole, max(1, size // 8))):
             total = _summed(
-                [total, _tally(model, _known_points(model, block, table), climbed, shift)]
+                [total, _tally(model, _known_rows(model, block, table), climbed, shift)]
             )
     return _trusted(model, total)
 
 
-def _known_points(model: Any, features: np.ndarray, table: ClassTable) -> tf.Tensor:
-    points = model.embed_examples(tf.constant(features))
-    scores = model.score_points(points, table)
-    return tf.boolean_mask(points, model.calibrator.is_known(points, scores, table.prototypes))
+def _known_rows(model: Any, features: np.ndarray, table: ClassTable) -> Embedded:
+    rows = model.embed(tf.constant(features))
+    known = model.calibrator.is_known(
+        rows.points, model.score_points(rows, table), table.prototypes
+    )
+    return rows.take(np.flatnonzero(known))
 
 
-def _log_priors(model: Any, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
+def _log_priors(model: Any, rows: Embedded, table: ClassTable) -> tf.Tensor:
     """`[classes]`: favours trained classes or the others, as far as the pile seems to."""
     novel = ~model.trained
     if not novel.any():
         return tf.zeros(len(novel))
-    chances = tf.nn.softmax(model.score_points(points, table) / model.calibrator.temperature.value)
+    chances = tf.nn.softmax(model.score_points(rows, table) / model.calibrator.temperature.value)
     of_novel = np.clip(tf.linalg.matvec(chances, novel.astype("f4")).numpy(), 1e-6, 1 - 1e-6)
     share = 0.5  # The offset balances the two kinds, so the model's own prior is even.
     for _ in range(50):
@@ -101,11 +104,11 @@ def _log_priors(model: Any, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
     return tf.constant(np.log(np.where(novel, share, 1 - share)), tf.float32)
 
 
-def _tally(model: Any, points: tf.Tensor, table: ClassTable, shift: tf.Tensor) -> Evidence:
+def _tally(model: Any, rows: Embedded, table: ClassTable, shift: tf.Tensor) -> Evidence:
     """A row counts for a class by a power of its probability, so doubtful rows count little."""
-    logits = model.score_points(points, table) / model.calibrator.temperature.value + shift
+    logits = model.score_points(rows, table) / model.calibrator.temperature.value + shift
     shares = tf.exp(_DOUBT * tf.nn.log_softmax(logits))
-    return Evidence(tf.reduce_sum(shares, 0), tf.matmul(shares, points, transpose_a=True))
+    return Evidence(tf.reduce_sum(shares, 0), tf.matmul(shares, rows.points, transpose_a=True))
 
 
 def _summed(tallies: list[Evidence]) -> Evidence:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from common.data.backbone import Backbone
+from common.data.backbone import Backbones
 from common.model import ZeroShotModel
 
 
@@ -27,10 +27,10 @@ def export_saved_model(model: ZeroShotModel, folder: Path) -> None:
     module.serve = tf.function(serve, input_signature=[features], autograph=False)
     signatures = {"serving_default": module.serve.get_concrete_function()}
     if model.source.backbone:
-        backbone = Backbone(model.source)
-        _ = backbone.network  # It must be built outside the traced function.
+        backbones = Backbones(model.source)
+        _ = [each.network for each in backbones.each]  # built outside the traced function
         module.photo = tf.function(
-            lambda pixels: serve(backbone.embed(backbone.prepare(pixels)[None])),
+            lambda pixels: serve(backbones.of_pixels(pixels)),
             input_signature=[tf.TensorSpec((None, None, 3), tf.uint8, "pixels")],
             autograph=False,
         )

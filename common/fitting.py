@@ -25,7 +25,8 @@ from common.layers.moments import class_sums
 from common.limits import check_limit
 from common.objective import StopWhenNotFinite, Terms
 
-_FEW_ROWS = 15  # A class with this many rows always trains.
+# A class with this many rows always trains. With few classes, each teaches too much to be spared.
+_FEW_ROWS, _VERY_FEW_ROWS, _SPARE_CLASSES = 15, 4, 20
 
 
 class Fitter:
@@ -85,6 +86,8 @@ class Fitter:
         least = model.settings.few_rows
         if least is None:
             least = min(np.quantile(counts[seen], 0.75) / 3, _FEW_ROWS)
+            if (counts >= least).sum() < _SPARE_CLASSES:
+                least = min(least, _VERY_FEW_ROWS)
         described = seen & (classes.described > 0)
         choices = (described & (counts >= least), described, seen)
         enough = min(3, max(described.sum(), 2))

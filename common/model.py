@@ -23,7 +23,7 @@ from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
 from common.evaluation.explanation import attribute_support
 from common.evaluation.folds import last_of_each_class
-from common.evaluation.scoring import ClassTable
+from common.evaluation.scoring import ClassTable, Embedded
 from common.evaluation.search import Search
 from common.layers.calibrator import Calibrator
 from common.layers.geometry import squared_distances
@@ -152,19 +152,26 @@ class ZeroShotModel(keras.Model):
         novelty = self.head.novelty(self.trained, trial)
         isolation = self.head.isolation(prototypes, self.trained, self.chosen.neighbours or 3)
         offset = self.calibrator.offset.value if calibrated else 0.0
-        bias = novelty * self.head.crowding.value * isolation - (1 - novelty) * offset
-        return ClassTable(prototypes, bias)
+        # As for a Gaussian that is wider by this factor, about a less certain prototype.
+        widening = 1 + self.head.spread.value * novelty
+        bias = novelty * self.head.crowding.value * isolation / widening - (1 - novelty) * offset
+        return ClassTable(
+            prototypes, bias - self.head.noise.value * tf.math.log(widening), 1 / widening
+        )
 
-    def score_points(self, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
-        return self.compare(points, table.prototypes) + table.bias
+    def embed(self, features: tf.Tensor) -> Embedded:
+        points = tf.convert_to_tensor(self.embed_examples(features))
+        return Embedded(points, points[:, :0])
+
+    def score_points(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
+        return table.sharpness * self.compare(rows.points, table.prototypes) + table.bias
 
     def score(self, features: tf.Tensor, table: ClassTable) -> tuple[tf.Tensor, tf.Tensor]:
         """Calibrated scores `[rows, classes]`, and whether each row is of any known class."""
-        points = self.embed_examples(features)
-        raw = self.score_points(points, table)
-        return raw / self.calibrator.temperature.value, self.calibrator.is_known(
-            points, raw, table.prototypes
-        )
+        rows = self.embed(features)
+        raw = self.score_points(rows, table)
+        known = self.calibrator.is_known(rows.points, raw, table.prototypes)
+        return raw / self.calibrator.temperature.value, known
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return self.score(tf.cast(features, tf.float32), self.class_table())[0]
@@ -399,7 +406,8 @@ class ZeroShotModel(keras.Model):
 
     def twin(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
         """An untrained model of this kind for a fold. Only a transductive one reads `held_out`."""
-        arguments = {"classes": self.classes, "seed": self.seed, **settings.as_dict(), **arguments}
+        known = {"classes": self.classes, "seed": self.seed, "source": self.source}
+        arguments = {**known, **settings.as_dict(), **arguments}
         twin = type(self)(**arguments)
         twin.is_twin, twin.history = True, None
         if self.compiled:
@@ -537,6 +545,25 @@ class ZeroShotModel(keras.Model):
 
     # Saving.
 
+    def states(self) -> list[State]:
+        return [layer for layer in self._flatten_layers() if isinstance(layer, State)]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """As Keras's. Variables whose shapes follow the data take those of `weights`."""
+        if len(weights) == len(self.weights):
+            given = {
+                id(variable): value for variable, value in zip(self.weights, weights, strict=True)
+            }
+            for layer in self.states():
+                if any(
+                    variable.shape != np.shape(given[id(variable)]) for variable in layer.weights
+                ):
+                    layer.store(
+                        **{variable.name: given[id(variable)] for variable in layer.weights}
+                    )
+                    self.forget_compiled()
+        super().set_weights(weights)
+
     def export(self, filepath: Any, format: str = "tf_saved_model", **options: Any) -> Any:
         """As Keras's. The endpoint `serve` takes features, and gives calibrated scores."""
         self.require_fitted()
@@ -609,7 +636,7 @@ class ZeroShotModel(keras.Model):
             self.calibrator.store(offset=offset, temperature=temperature)
         if self.width:
             self.describe_classes()
-        for layer in (self.described, self.head, self.calibrator):
+        for layer in self.states():
             layer.is_migrated = True
 
 

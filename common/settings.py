@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import math
 import numbers
+import re
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -26,9 +27,10 @@ def setting(
     above: float | None = None,
     most: float | None = None,
     choices: tuple[str, ...] = (),
+    pattern: tuple[str, str] | None = None,
 ) -> Any:
     """A field and its rule. One typed `X | None` also takes "auto": chosen from the data."""
-    rules = {"least": least, "above": above, "most": most, "choices": choices}
+    rules = {"least": least, "above": above, "most": most, "choices": choices, "pattern": pattern}
     return dataclasses.field(default=default, metadata=rules)
 
 
@@ -125,12 +127,15 @@ def _checked(
     above: float | None,
     most: float | None,
     choices: tuple[str, ...],
+    pattern: tuple[str, str] | None,
 ) -> Any:
     optional = type(None) in kinds
     if optional and (value is None or value == "auto"):
         return None
     if choices:
         rule, valid = f"one of {listing(choices)}", value in choices
+    elif pattern:  # a regular expression, and what it means
+        rule, valid = pattern[1], isinstance(value, str) and bool(re.fullmatch(pattern[0], value))
     elif kinds[0] is bool:
         rule, valid = "true or false", isinstance(value, bool)
     else:

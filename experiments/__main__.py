@@ -10,6 +10,7 @@ COMMANDS = {
     "update": "Add classes, examples or unlabelled rows to a saved run",
     "evaluate": "Score a saved run on a data set's test rows",
     "predict": "Classify features or photos",
+    "compare": "Run models on data sets, and test their differences",
     "reproduce": "Rebuild the papers' tables",
     "tune": "Search for settings on validation folds",
     "study": "Measure what each ingredient is worth, on validation folds",

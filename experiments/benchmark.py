@@ -12,7 +12,7 @@ from pathlib import Path
 from absl import flags
 
 from common.data import catalogue
-from experiments.shared import cli, options
+from experiments.shared import cli, options, tables
 from experiments.shared.allocator import reusing_memory
 
 options.define_data()
@@ -52,7 +52,7 @@ def main() -> None:
                     ]
                     for work, seconds, memory in timings
                 ]
-    print(cli.markdown(rows))
+    print(tables.markdown(rows))
     print(f"\nData: {data.description}. Matrix rate: {rate / 1e9:.0f} GFLOP/s in float32.")
 
 

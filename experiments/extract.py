@@ -10,7 +10,7 @@ from absl import flags
 
 from common.errors import InputError
 from common.files import atomic
-from experiments.shared import cli, options
+from experiments.shared import cli, options, tables
 
 flags.DEFINE_string("images", None, "A folder of photos, or of a folder for each class.")
 options.define_backbone()
@@ -25,7 +25,7 @@ def main() -> None:
     cli.start_tensorflow()
     import numpy as np
 
-    from common.data.backbone import Backbone
+    from common.data.backbone import Backbones
     from common.data.log import ReadLog
     from common.data.npy import write_source
     from common.data.photos import sorted_photos
@@ -33,7 +33,7 @@ def main() -> None:
     log = ReadLog()
     paths, names, parts = sorted_photos(images, log)
     log.announce()
-    backbone = Backbone(FLAGS.backbone)
+    backbone = Backbones(FLAGS.backbone)
     features = np.concatenate(list(backbone.features(paths)))
     columns = {"class": names, "id": [path.relative_to(images).as_posix() for path in paths]}
     if any(parts):
@@ -43,7 +43,7 @@ def main() -> None:
         np.save(draft / "features.npy", features)
         write_source(draft / "features.npy", backbone.source)
         with (draft / "samples.csv").open("w", encoding="utf-8", newline="") as file:
-            cli.write_csv([columns, *zip(*columns.values(), strict=True)], file)
+            tables.write_csv([columns, *zip(*columns.values(), strict=True)], file)
     print(f"{len(paths):,} photos, {features.shape[1]} features each: {FLAGS.out}")
 
 

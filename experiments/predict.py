@@ -9,7 +9,7 @@ import sys
 from absl import flags
 
 from common.errors import InputError, about
-from experiments.shared import cli, options
+from experiments.shared import cli, options, tables
 
 options.define_run()
 flags.DEFINE_string("input", None, "A .npy file, a table, a photo or a folder of photos.")
@@ -41,8 +41,10 @@ def main() -> None:
         ranks["probability"] = [f"{chance:.6g}" for chance in ranks["probability"].tolist()]
         ranks["known"] = ranks["known"].map({True: "yes", False: "no"})
         if not written:
-            cli.write_csv([ranks.columns], sys.stdout)
-        cli.write_csv(zip(*(ranks[column].tolist() for column in ranks), strict=True), sys.stdout)
+            tables.write_csv([ranks.columns], sys.stdout)
+        tables.write_csv(
+            zip(*(ranks[column].tolist() for column in ranks), strict=True), sys.stdout
+        )
         written = True
     log.announce()
     if not written:

@@ -8,8 +8,6 @@ Finished runs are kept under --out, so a repeated command does only what is left
 
 from __future__ import annotations
 
-import dataclasses
-import io
 import statistics
 from pathlib import Path
 from typing import Any
@@ -20,7 +18,7 @@ from common.data import catalogue
 from common.errors import InputError
 from common.files import write_text
 from experiments.papers.tables import TABLES, Row
-from experiments.shared import cli, options
+from experiments.shared import cli, options, tables
 from experiments.shared.recipes import parse_assignments
 
 flags.DEFINE_enum(
@@ -55,35 +53,30 @@ def main() -> None:
     if changes:
         caption += f", with {', '.join(FLAGS.set)}"
     page = f"{_markdown(records)}\n\n{caption}. Published figures are on ResNet-101 features.\n"
-    text = io.StringIO()
-    cli.write_csv([records[0], *(record.values() for record in records)], text)
+    text = tables.as_csv([records[0], *(record.values() for record in records)])
     write_text(out / f"{FLAGS.table}.md", page)
-    write_text(out / f"{FLAGS.table}.csv", text.getvalue())
-    print(page, text.getvalue(), sep="\n", end="")
+    write_text(out / f"{FLAGS.table}.csv", text)
+    print(page, text, sep="\n", end="")
 
 
 def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
-    from common.data.graph import LabelGraph
     from common.data.load import load_dataset
     from common.data.xlsa17 import benchmark_name
     from common.evaluation.metrics import FIGURES
-    from experiments.runs.zero_shot import train
+    from experiments.runs.series import run_seeds
 
     needs_graph = any(row.graph == "auto" for row in rows)
     data = load_dataset(place, FLAGS.features, "auto" if needs_graph else "none")
     if needs_graph and data.classes.graph is None:
         raise InputError(f"This table needs a label graph, and {place} has no graph.csv.")
-    if len(set(data.seen[data.test.labels])) < 2:
-        raise InputError(f"{place} needs test rows of both seen and unseen classes.")
-    graphs = {"auto": data.classes.graph, "flat": LabelGraph.flat(data.classes.names), "none": None}
-    home = out / f"{Path(place).resolve().name}-{FLAGS.features}-{data.train.fingerprint()[:6]}"
+    home = (
+        out
+        / f"{Path(place).resolve().name}-{'+'.join(FLAGS.features)}-{data.train.fingerprint()[:6]}"
+    )
     records = []
     for row in rows:
-        variant = dataclasses.replace(data, classes=data.classes.with_graph(graphs[row.graph]))
-        results = [
-            train(variant, row.recipe, seed, home / f"{row.folder}-seed{seed}")[1]
-            for seed in range(FLAGS.seeds)
-        ]
+        finished = run_seeds(data.with_graph(row.graph), row.recipe, FLAGS.seeds, home / row.folder)
+        results = [result for _, result in finished]
         record: dict[str, Any] = {
             "data": data.description,
             "model": row.label,
@@ -117,7 +110,9 @@ def _markdown(records: list[dict[str, Any]]) -> str:
         ]
         for record in records
     ]
-    return cli.markdown([["Data", "Model", *FIGURES.values(), "Published T1 / U / S / H"], *rows])
+    return tables.markdown(
+        [["Data", "Model", *FIGURES.values(), "Published T1 / U / S / H"], *rows]
+    )
 
 
 if __name__ == "__main__":

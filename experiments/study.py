@@ -5,14 +5,13 @@ gzsl study --name=kernel --data=CUB
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 from absl import flags
 
 from common.data import catalogue
 from experiments.papers.studies import STUDIES, Variant
-from experiments.shared import cli, options
+from experiments.shared import cli, options, tables
 
 flags.DEFINE_enum("name", "kernel", list(STUDIES), "The study.")
 options.define_data()
@@ -23,18 +22,15 @@ FLAGS = flags.FLAGS
 def main() -> None:
     catalogue.locate(FLAGS.data, FLAGS.features)
     data = options.dataset("auto")
-    from common.data.graph import LabelGraph
     from common.evaluation.metrics import FIGURES
 
-    graphs = {"auto": data.classes.graph, "flat": LabelGraph.flat(data.classes.names), "none": None}
     shown = FIGURES | {"curve_area": "Area"}
     rows = [["Variant", *shown.values()]]
     for variant in STUDIES[FLAGS.name]:
-        posed = dataclasses.replace(data, classes=data.classes.with_graph(graphs[variant.graph]))
-        figures = _measure(posed, variant)
+        figures = _measure(data.with_graph(variant.graph), variant)
         rows.append([variant.label, *(f"{100 * figures[name]:.1f}" for name in shown)])
         cli.say(" ".join(rows[-1]))
-    print(cli.markdown(rows), f"\nValidation folds of {data.description}.", sep="\n")
+    print(tables.markdown(rows), f"\nValidation folds of {data.description}.", sep="\n")
 
 
 def _measure(data: Any, variant: Variant) -> dict[str, float]:

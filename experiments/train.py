@@ -28,7 +28,7 @@ def main() -> None:
     if FLAGS.unlabelled not in (None, "test", "test_unseen"):
         cli.existing(FLAGS.unlabelled, "unlabelled")
     start = time.perf_counter()
-    data = options.dataset(FLAGS.graph)
+    data = options.dataset(FLAGS.graph, FLAGS.attributes)
     from experiments.runs.summary import summary
     from experiments.runs.zero_shot import Extras, train
 

@@ -27,7 +27,7 @@ FLAGS = flags.FLAGS
 
 def main() -> None:
     recipe = options.recipe()
-    data = options.dataset(FLAGS.graph)
+    data = options.dataset(FLAGS.graph, FLAGS.attributes)
     from experiments.runs import tuning
 
     name = tuning.study_name(data, recipe, FLAGS.seed)

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from common.data.arrays import chunks
 from common.data.dataset import Rows
-from common.evaluation.scoring import ClassTable
+from common.evaluation.scoring import ClassTable, Embedded
 from common.layers.conditioning import condition_attributes, first_guess
 from common.layers.head import Evidence
 from common.layers.whitening import Whitening
@@ -128,12 +128,16 @@ class CadaVAE(ZeroShotModel):
             return super().class_table(calibrated, trial)
         table = self.classifier.table.value
         offset = self.calibrator.offset.value if calibrated else 0.0
-        return ClassTable(table[:, :-1], table[:, -1] - offset * self.trained.astype(np.float32))
+        return ClassTable(
+            table[:, :-1],
+            table[:, -1] - offset * self.trained.astype(np.float32),
+            tf.ones(len(self.trained)),
+        )
 
-    def score_points(self, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
+    def score_points(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         if self.classifier is None:
-            return super().score_points(points, table)
-        return tf.matmul(points, table.prototypes, transpose_b=True) + table.bias
+            return super().score_points(rows, table)
+        return tf.matmul(rows.points, table.prototypes, transpose_b=True) + table.bias
 
     def fit_head(self, rows: Rows) -> None:
         super().fit_head(rows)
@@ -169,7 +173,6 @@ class CadaVAE(ZeroShotModel):
         counts = np.where(self.trained, FORMAT_1_COUNT, 0)
         if self.classifier:
             self.classifier.store(table=values["head"])
-            self.classifier.is_migrated = True
             self.start_head(Evidence(counts, np.zeros((len(counts), self.chosen.latent_units))))
         else:
             sums = np.zeros((len(counts), self.scaler.units))

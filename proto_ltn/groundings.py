@@ -6,6 +6,7 @@ regulariser of Eq. 2 as its `penalty`.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -14,11 +15,12 @@ import tensorflow as tf
 from scipy import linalg
 
 from common.data.classes import Classes
+from common.data.dataset import Rows
 from common.layers.head import usual_count
 from common.layers.state import State
-from common.layers.whitening import Whitening
 from proto_ltn import kernel
 from proto_ltn.settings import ProtoLTNSettings
+from proto_ltn.views import Block, Look, Whitened
 
 
 class NetworkGrounding(keras.layers.Layer):
@@ -58,22 +60,39 @@ class KernelGrounding(keras.layers.Layer):
     `regress` can put the weights at its maximum.
 
     Attributes:
-        embedding: The first part of `getEmbedding`.
+        blocks: The first part of `getEmbedding`: see `views`.
         misses: Its `axes` `[axes, units]` are the second: see `kernel.shrinking_axes`.
         regression: Its `slopes` `[seen, units]` take kernel features to a prior. `decay` is their
             penalty, and `rows` the number of rows over which that is spread.
     """
 
-    def __init__(self, settings: ProtoLTNSettings, seen: np.ndarray, width: int) -> None:
+    def __init__(
+        self, settings: ProtoLTNSettings, seen: np.ndarray, looks: Mapping[Look, float]
+    ) -> None:
         super().__init__(name="grounding")
-        self.settings, self.seen, self.width = settings, seen, width
-        self.embedding = Whitening(settings.power, settings.scaling, width)
-        self.misses = State(axes=np.zeros((0, width)))
-        self.regression = State(("slopes",), slopes=np.zeros((len(seen), width)), decay=0, rows=1)
+        self.settings, self.seen = settings, seen
+        self.width = max(look.stop for look in looks)
+        self.blocks = [Block(look) for look in looks]
+        units = sum(look.stop - look.start for look, weight in looks.items() if weight)
+        self.misses = State(axes=np.zeros((0, units)))
+        self.regression = State(("slopes",), slopes=np.zeros((len(seen), units)), decay=0, rows=1)
         self.built = True
 
+    def whiten(self, rows: Rows, looks: Mapping[Look, float]) -> Whitened:
+        parts, weights = [], []
+        for block, (look, weight) in zip(self.blocks, looks.items(), strict=True):
+            block.whitening.store(power=look.power)
+            block.observe(rows)
+            if weight:
+                parts.append(
+                    block.whiten(block.moments(rows), self.settings.shrinkage or 0.0, weight)
+                )
+                weights.append(weight)
+        return Whitened.join(parts, weights)
+
     def embed(self, features: tf.Tensor) -> tf.Tensor:
-        return self.shrink(self.embedding(features))
+        used = [block for block in self.blocks if block.whitening.matrix.shape[1]]
+        return self.shrink(tf.concat([block.call(features) for block in used], axis=1))
 
     def shrink(self, points: tf.Tensor) -> tf.Tensor:
         axes = self.misses.axes.value

@@ -20,18 +20,37 @@ class Prototypes(ltn.Variable):
     """Classes, as `isOfClass` sees them.
 
     Attributes:
-        log_priors: `[classes]`, at most 0, or None. Calibration makes some classes less likely.
+        table: Their rows of a fitted model's `ClassTable`, or None in training.
+        numbers: Their positions among the classes, or None for all of them.
     """
 
-    def __init__(self, label: str, points: tf.Tensor, log_priors: tf.Tensor | None = None) -> None:
+    def __init__(
+        self, label: str, points: tf.Tensor, table: Any = None, numbers: Any = None
+    ) -> None:
         super().__init__(label, points)
-        self.log_priors = log_priors
+        self.table, self.numbers = table, numbers
 
     def only(self) -> Term:
         """The first of them, as a term with no free variable."""
         term = Term(self.tensor[0], free_vars=[])
-        term.log_priors = None if self.log_priors is None else self.log_priors[0]
+        term.table, term.numbers = self.table, self.numbers
         return term
+
+
+class Examples(ltn.Variable):
+    """Rows, as `isOfClass` sees them.
+
+    Attributes:
+        readings: A function that gives `has` for each row and attribute.
+        conjuncts: A function that gives the log-truths `[rows, classes]` of the other predicates,
+            or None.
+    """
+
+    def __init__(
+        self, label: str, points: tf.Tensor, readings: Any = None, conjuncts: Any = None
+    ) -> None:
+        super().__init__(label, points)
+        self.readings, self.conjuncts = readings, conjuncts
 
 
 class Distance(keras.layers.Layer):
@@ -92,7 +111,9 @@ class Relation(keras.layers.Layer):
 
 
 class IsOfClass(ltn.Predicate):
-    """`isOfClass([points, prototypes])`: the grounding's truth, and the class's prior.
+    """`isOfClass([points, prototypes])`: near the prototype, and whatever else is conjoined.
+
+    For a fitted model's classes, that is their priors and, for rows, the other predicates.
 
     Over two different variables, `ltn` would tile both to points x prototypes x units. This
     hands it the grounding's table instead, which has the same values.
@@ -110,13 +131,23 @@ class IsOfClass(ltn.Predicate):
             raise InputError("An exclusive isOfClass needs two different variables.")
         else:
             logs = super().__call__([points, prototypes])
-        if getattr(prototypes, "log_priors", None) is not None:
-            logs = _conjoin(logs, Formula(prototypes.log_priors, prototypes.free_vars))
+        if getattr(prototypes, "table", None) is not None:
+            logs = _conjoined(logs, points, prototypes)
         values = tf.nn.log_softmax(logs.tensor) if exclusive else logs.tensor
         return Formula(values if log else tf.exp(values), logs.free_vars)
 
 
-def _conjoin(logs: Formula, of_classes: Formula) -> Formula:
-    """Product logic's conjunction, in log-truths, with a formula over one of its variables."""
-    shape = [-1 if variable in of_classes.free_vars else 1 for variable in logs.free_vars]
-    return Formula(logs.tensor + tf.reshape(of_classes.tensor, shape), logs.free_vars)
+def _conjoined(near: Formula, points: Any, classes: Any) -> Formula:
+    """Product logic's weighted conjunction, in log-truths."""
+    shape = [-1 if variable in classes.free_vars else 1 for variable in near.free_vars]
+    sharpness, prior = (
+        tf.reshape(part, shape) for part in (classes.table.sharpness, classes.table.bias)
+    )
+    logs = sharpness * near.tensor + prior
+    if getattr(points, "conjuncts", None):
+        others = points.conjuncts()
+        if classes.numbers is not None:
+            is_paired = points.free_vars == classes.free_vars
+            others = tf.gather(others, classes.numbers, axis=1, batch_dims=int(is_paired))
+        logs += tf.reshape(others, tf.shape(logs))
+    return Formula(logs, near.free_vars)

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from common.data.dataset import Rows
 from common.evaluation.cross_validation import CrossValidation, FoldModel
+from common.evaluation.scoring import Embedded
 from common.evaluation.search import Search
-from common.layers.conditioning import compress, first_guess
+from common.layers.conditioning import first_guess
 from common.layers.head import usual_count
 from common.layers.moments import Moments
-from common.layers.whitening import Whitening
 from common.limits import check_memory
-from proto_ltn import kernel
+from proto_ltn import kernel, views
 from proto_ltn.settings import ProtoLTNSettings
+from proto_ltn.views import Block, Look, Whitened
 
 START = {
     "ridge": 0.15,
@@ -28,10 +29,14 @@ START = {
     "crowding": 0.1,
     "mean_share": 0.5,
     "neighbours": 3,
+    "spread": 0.0,
+    "stray_share": 0.0,
+    "attribute_weight": 0.0,
 }
 # Settings of the prototypes take milliseconds to try. Those of the embedding need a new whitening.
 PROTOTYPE_GRID: dict[str, tuple[Any, ...]] = {
     "directions": (True, False),
+    "spread": (0.0, 0.3, 1.0),
     "attribute_scaling": ("rows", "columns", "none"),
     "kernel_width": (0.02, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0),
     "ridge": (0.003, 0.015, 0.05, 0.15, 0.4, 1.0, 3.0),
@@ -46,32 +51,29 @@ EMBEDDING_GRID: dict[str, tuple[Any, ...]] = {
     "power": (0.5, 1.0),
     "scaling": ("rows", "columns"),
 }
+STRAY_SHARES = (0.0, 0.3, 0.7, 1.0)
+VIEW_WEIGHTS = (0, 0.1, 0.3, 1, 3, 10)
+ATTRIBUTE_WEIGHTS = (0.0, 0.3, 1.0, 3.0)
+
 _DEAR_WIDTH = 512
 _FEW_CLASSES = 15
 _HALF_TRUSTED = 8  # the number of classes whose folds count as much as `neutral_crowding`
 
 
-class Whitened(NamedTuple):
-    """A fold after whitening: its training classes' counts and means, and its held-out points."""
+def in_span(block: Whitened, points: tf.Tensor) -> tuple[Whitened, tf.Tensor]:
+    """The same distances in fewer coordinates, as all prototypes lie in the span of the means.
 
-    counts: np.ndarray
-    means: np.ndarray
-    points: tf.Tensor
-
-    def in_span(self) -> Whitened:
-        """The same distances in fewer coordinates, as all prototypes lie in the span of the means.
-
-        The last coordinate of a point is the length of what lies outside that span.
-        """
-        if len(self.means) >= self.means.shape[1]:
-            return self
-        squares, mixes = np.linalg.eigh(self.means.astype(float) @ self.means.T)
-        lengths = np.sqrt(np.where(squares > 1e-12 * squares.max(), squares, np.inf))
-        span = (self.means.T @ (mixes / lengths)).astype(np.float32)
-        inside = tf.matmul(self.points, span)
-        outside = tf.reduce_sum(tf.square(self.points), 1) - tf.reduce_sum(tf.square(inside), 1)
-        points = tf.concat([inside, tf.sqrt(tf.maximum(outside, 0))[:, None]], axis=1)
-        return Whitened(self.counts, np.pad(self.means @ span, ((0, 0), (0, 1))), points)
+    The last coordinate of a point is the length of what lies outside that span.
+    """
+    if len(block.means) >= block.means.shape[1]:
+        return block, points
+    squares, mixes = np.linalg.eigh(block.means.astype(float) @ block.means.T)
+    lengths = np.sqrt(np.where(squares > 1e-12 * squares.max(), squares, np.inf))
+    span = (block.means.T @ (mixes / lengths)).astype(np.float32)
+    inside = tf.matmul(points, span)
+    outside = tf.reduce_sum(tf.square(points), 1) - tf.reduce_sum(tf.square(inside), 1)
+    points = tf.concat([inside, tf.sqrt(tf.maximum(outside, 0))[:, None]], axis=1)
+    return block._replace(means=np.pad(block.means @ span, ((0, 0), (0, 1)))), points
 
 
 class KernelValidation(CrossValidation):
@@ -79,9 +81,15 @@ class KernelValidation(CrossValidation):
 
     def __init__(self, model: Any, rows: Rows) -> None:
         super().__init__(model, rows, epochs=0)
-        check_memory("Whitening", 4 * rows.features.shape[1] ** 2 * (len(self.folds) + 7))
-        self._moments = functools.lru_cache(len(self.folds) + 2)(self._moments_of)
-        self._whitened = functools.lru_cache(4 * len(self.folds))(self._whiten)
+        self.widths = model.source.view_widths(rows.features.shape[1])
+        self.signed = views.signed_views(rows.features, self.widths)
+        blocks = len(self.widths) + 1
+        check_memory("Whitening", 4 * sum(w**2 for w in self.widths) * (len(self.folds) + 7))
+        self._moments = functools.lru_cache(len(self.widths) * (len(self.folds) + 2))(
+            self._moments_of
+        )
+        self._block = functools.lru_cache(4 * blocks * len(self.folds))(self._whiten)
+        self._bayes_truths = functools.cache(self._read_attributes)
 
     @property
     def is_small(self) -> bool:
@@ -91,42 +99,64 @@ class KernelValidation(CrossValidation):
     def trust(self, settings: Any) -> float:
         if not self.is_small or settings.directions:
             return 1.0
-        classes = self.among.sum()
-        return classes**2 / (classes**2 + _HALF_TRUSTED**2) if self.measures_harmonic else 0.0
+        classes, rows = self.among.sum(), len(self.rows)
+        doubt = _HALF_TRUSTED**2 / max(1, rows / classes / 10)
+        return classes**2 / (classes**2 + doubt) if self.measures_harmonic else 0.0
 
     def fold_model(
         self, number: int, settings: Any, epochs: int = 0, callbacks: Sequence[Any] = ()
     ) -> FoldModel:
-        twin, (counts, means, points) = self.twin(number, settings), self.whitened(number, settings)
-        twin.place_prototypes(counts, means)
-        labels = self.rows.labels[self.folds[number].held_out]
-        return FoldModel(twin, twin.grounding.shrink(points), labels)
+        twin, (whitened, points) = self.twin(number, settings), self.whitened(number, settings)
+        twin.place_prototypes(whitened)
+        points, readings = twin.grounding.shrink(points), tf.zeros((len(points), 0))
+        if settings.attribute_weight:
+            twin.adapt_predicates()
+            has_bayes = twin.predicates.bayes is not None
+            readings = (
+                self._bayes_truths(number) if has_bayes else twin.predicates.probe.truths(points)
+            )
+        return FoldModel(
+            twin, Embedded(points, readings), self.rows.labels[self.folds[number].held_out]
+        )
 
     def twin(self, number: int, settings: ProtoLTNSettings) -> Any:
         if number not in self._twins:
-            self._twins[number] = self.model.twin(settings, axioms=())
+            twin = self._twins[number] = self.model.twin(settings, axioms=())
             seen = np.unique(self.rows.labels[self.folds[number].train])
-            self._twins[number].build_from_config(
-                {"width": self.rows.features.shape[1], "seen": seen}
-            )
+            twin.build_from_config({"width": self.rows.features.shape[1], "seen": seen})
         self._twins[number].reconfigure(settings)
         return self._twins[number]
 
-    def whitened(self, number: int, settings: ProtoLTNSettings) -> Whitened:
-        return self._whitened(number, settings.power, settings.scaling, settings.shrinkage)
-
-    def _moments_of(self, number: int, power: float, unit_rows: bool) -> Moments:
-        train = self.rows.take(self.folds[number].train)
-        return Moments.of(train, lambda block: compress(block, power, unit_rows))
-
-    def _whiten(self, number: int, power: float, scaling: str, shrinkage: float) -> Whitened:
-        layer, moments = (
-            Whitening(power, scaling, 1),
-            self._moments(number, power, scaling == "rows"),
+    def whitened(self, number: int, settings: ProtoLTNSettings) -> tuple[Whitened, tf.Tensor]:
+        """A fold's training classes, and its held-out points."""
+        weights = {k: v for k, v in views.looks(settings, self.widths, self.signed).items() if v}
+        blocks = [self._block(number, look, settings.shrinkage) for look in weights]
+        points = [
+            weight**0.5 * block[1] for block, weight in zip(blocks, weights.values(), strict=True)
+        ]
+        return Whitened.join([block[0] for block in blocks], list(weights.values())), tf.concat(
+            points, 1
         )
-        means = layer.whiten(moments, shrinkage)
-        points = layer(np.asarray(self.rows.features[self.folds[number].held_out], np.float32))
-        return Whitened(moments.counts, means, points).in_span()
+
+    def _held_out(self, number: int) -> tf.Tensor:
+        return tf.constant(np.asarray(self.rows.features[self.folds[number].held_out], np.float32))
+
+    def _moments_of(self, number: int, look: Look) -> tuple[Block, Moments]:
+        block, train = Block(look), self.rows.take(self.folds[number].train)
+        block.observe(train)
+        return block, block.moments(train)
+
+    def _whiten(self, number: int, look: Look, shrinkage: float) -> tuple[Whitened, tf.Tensor]:
+        block, moments = self._moments(number, look)
+        whitened = block.whiten(moments, shrinkage)
+        return in_span(whitened, block.call(self._held_out(number)))
+
+    def _read_attributes(self, number: int) -> tf.Tensor:
+        predicates = self._twins[number].predicates
+        predicates.bayes.adapt(
+            self.rows.take(self.folds[number].train), predicates.conjunct.wanted.numpy()
+        )
+        return predicates.bayes.truths(self._held_out(number))
 
     def graph_helps(self, settings: ProtoLTNSettings) -> bool:
         """Whether the graph brings left-out classes' prototypes nearer than more ridge would."""
@@ -134,7 +164,7 @@ class KernelValidation(CrossValidation):
         def squared_misses(graph_weight: float, extra_ridge: float) -> float:
             total, trial = 0.0, settings.replace(graph_weight=graph_weight)
             for number in range(len(self.folds)):
-                twin, (counts, means, _) = self.twin(number, trial), self.whitened(number, trial)
+                twin, (counts, means, _) = self.twin(number, trial), self.whitened(number, trial)[0]
                 ridges = kernel.class_ridges(counts, trial) + extra_ridge
                 _, misses = kernel.regress(twin.grounding.seen_kernel(twin.classes), means, ridges)
                 total += np.square(misses).sum()
@@ -152,26 +182,50 @@ def neutral_crowding(count: float) -> float:
     return round(0.35 - 0.65 / count**0.5, 2)
 
 
+def starting_point(validation: KernelValidation, given: ProtoLTNSettings) -> ProtoLTNSettings:
+    """What serves best across data sets, by the number of classes and of columns."""
+    classes, features = validation.model.classes, validation.rows.features
+    start = (
+        given if len(validation.widths) == 1 or all(validation.signed) else given.filled(power=0.5)
+    )
+    start = first_guess(start, features, classes.attributes[validation.among])
+    if validation.is_small:
+        crowding = neutral_crowding(usual_count(np.bincount(validation.rows.labels)))
+        start = start.filled(
+            directions=False, crowding=crowding, neighbours=1, miss_shrinkage=0, spread=0.3
+        )
+        has_rows = len(validation.rows) >= 10 * validation.among.sum()
+        if features.shape[1] < views.MEASUREMENTS and has_rows and validation.can_search:
+            start = start.filled(stray_share=0.3, attribute_weight=1.0)
+    if len(validation.widths) > 1:
+        start = start.filled(view_weights=",".join("1" * len(validation.widths)))
+    return start.filled(**START, directions=features.shape[1] >= 64)
+
+
 def search(validation: KernelValidation, given: ProtoLTNSettings) -> ProtoLTNSettings:
     """The best values for whatever `given` leaves to the data."""
-    classes, features = validation.model.classes, validation.rows.features
-    start = first_guess(given, features, classes.attributes[validation.among])
-    counts = np.bincount(validation.rows.labels)
-    if validation.is_small:
-        start = start.filled(
-            directions=False,
-            crowding=neutral_crowding(usual_count(counts)),
-            neighbours=1,
-            miss_shrinkage=0,
-        )
-    start = start.filled(**START, directions=features.shape[1] >= 64)
-    grid = dict(PROTOTYPE_GRID)
-    may_weigh_graph = classes.graph and validation.measures_harmonic and given.graph_weight is None
+    start, grid = starting_point(validation, given), dict(PROTOTYPE_GRID)
+    width, graph = validation.rows.features.shape[1], validation.model.classes.graph
+    may_weigh_graph = graph and validation.measures_harmonic and given.graph_weight is None
     if may_weigh_graph and validation.graph_helps(start):
         start = start.replace(graph_weight=0.3)
     else:
         del grid["graph_weight"]
     ascent = Search(validation, given, start)
+
+    def weigh_blocks() -> None:
+        if width < views.MEASUREMENTS:
+            ascent.sweep({"stray_share": STRAY_SHARES})
+        for view in range(len(validation.widths)) if len(validation.widths) > 1 else ():
+            weights = ascent.best.weights_of_views(len(validation.widths))
+            trials = [[*weights[:view], weight, *weights[view + 1 :]] for weight in VIEW_WEIGHTS]
+            ascent.sweep(
+                {"view_weights": [",".join(f"{w:g}" for w in t) for t in trials if any(t)]}
+            )
+
+    weigh_blocks()
     ascent.sweep(grid)
-    ascent.sweep(EMBEDDING_GRID, neighbours_only=True, race=features.shape[1] > _DEAR_WIDTH)
-    return ascent.sweep(grid)
+    ascent.sweep(EMBEDDING_GRID, neighbours_only=True, race=width > _DEAR_WIDTH)
+    weigh_blocks()
+    ascent.sweep(grid)
+    return ascent.sweep({"attribute_weight": ATTRIBUTE_WEIGHTS}, neighbours_only=True)

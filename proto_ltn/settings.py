@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 from common.errors import InputError
 from common.settings import CONDITIONING_SPACE, Figures, Settings, ZeroShotSettings, setting
 
+_WEIGHTS = (r"(?=.*[1-9])\d*\.?\d+(,\d*\.?\d+)+", "a number for each view, such as 1,0.3")
+
 
 @dataclasses.dataclass(frozen=True)
 class LogicSettings(Settings):
@@ -68,6 +70,17 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
     kernel_width: float | None = setting(None, least=0.01)
     graph_weight: float | None = setting(None, least=0)
     miss_shrinkage: float | None = setting(None, least=0)
+    spread: float | None = setting(None, least=0)
+    # The conjuncts of isOfClass.
+    stray_share: float | None = setting(None, least=0, most=1)
+    view_weights: str | None = setting(None, pattern=_WEIGHTS)
+    attribute_model: str | None = setting(None, choices=("bayes", "linear"))
+    attribute_weight: float | None = setting(None, least=0)
+
+    def weights_of_views(self, count: int) -> list[float]:
+        return (
+            list(map(float, self.view_weights.split(","))) if self.view_weights else [1.0] * count
+        )
 
     @property
     def of_kernel(self) -> tuple[Any, ...]:
@@ -93,7 +106,13 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
     @classmethod
     def migrated(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
         if version == 1:
-            saved = saved | {"mean_share": 0}
+            saved = saved | {
+                "mean_share": 0,
+                "spread": 0,
+                "stray_share": 0,
+                "attribute_weight": 0,
+                "attribute_model": "linear",
+            }
             if saved["grounding"] == "network" or saved["predicate"] == "relation":
                 saved |= {"crowding": 0, "directions": saved["predicate"] == "cosine"}
         return super().migrated(saved, version)

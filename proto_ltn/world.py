@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,8 @@ import tensorflow as tf
 
 from common.data.graph import LabelGraph
 from common.errors import InputError
-from proto_ltn.predicates import IsOfClass, Prototypes
+from common.names import NameIndex
+from proto_ltn.predicates import Examples, IsOfClass, Prototypes
 
 
 class World:
@@ -57,25 +59,68 @@ class ZeroShotWorld(World):
 
     Args:
         model: A `ProtoLTN`.
-        log_priors: `[classes]`, from its calibration. Training goes without.
+        table: Its `ClassTable`, with no bias above 0. Training goes without, and so with
+            Eq. 16 alone.
     """
 
     def __init__(
-        self, model: Any, features: tf.Tensor, labels: Any, unlabelled: Any, log_priors: Any = None
+        self, model: Any, features: tf.Tensor, labels: Any, unlabelled: Any, table: Any = None
     ) -> None:
-        self._model, self._unlabelled, self._log_priors = model, unlabelled, log_priors
+        self._model, self._unlabelled, self._table = model, unlabelled, table
         self._seen = np.flatnonzero(model.trained)
         super().__init__(model.knowledge.is_of_class, self._embedded("query", features), labels)
 
-    def _embedded(self, label: str, features: tf.Tensor) -> ltn.Variable:
-        get_embedding = ltn.Function(self._model.embed_examples)
-        return ltn.Variable(label, get_embedding(ltn.Variable(label, features)).tensor)
+    def _embedded(self, label: str, features: tf.Tensor) -> Examples:
+        model, get_embedding = self._model, ltn.Function(self._model.embed_examples)
+        points = get_embedding(ltn.Variable(label, features)).tensor
+
+        def conjuncts() -> tf.Tensor:
+            logs = model.conjuncts(model.embed(features), self._table)
+            return logs - tf.maximum(tf.reduce_max(logs, axis=1, keepdims=True), 0)
+
+        has_others = self._table is not None and self._table.others
+        readings = functools.partial(model.predicates.truths, features, points)
+        return Examples(label, points, readings, conjuncts if has_others else None)
 
     def _prototypes(self, label: str, classes: Any) -> Prototypes:
         get_prototypes = ltn.Function(lambda n: self._model.prototypes(tf.cast(n[:, 0], tf.int32)))
         points = get_prototypes(ltn.Variable(label, classes)).tensor
-        log_priors = None if self._log_priors is None else tf.gather(self._log_priors, classes)
-        return Prototypes(label, points, log_priors)
+        return Prototypes(label, points, self._table and self._table.take(classes), classes)
+
+    def has(self, subjects: Any, name: str | None = None) -> ltn.core.Formula:
+        """`has(x, name)`: how true it is that rows or classes have an attribute.
+
+        For a class or an inner node of the graph, it is how true it is that they are of it.
+        """
+        subjects, name = subjects if name is None else (subjects, name)
+        classes, is_rows = self._model.classes, isinstance(subjects, Examples)
+        if not is_rows and getattr(subjects, "numbers", None) is None:
+            raise InputError("has takes rows, such as world.queries, or classes' prototypes.")
+        column = classes.attribute_index.find(str(name))
+        if column is not None:
+            wanted = self._model.predicates.conjunct.wanted.value
+            truths = (
+                subjects.readings()[:, column]
+                if is_rows
+                else tf.gather(wanted[:, column], subjects.numbers)
+            )
+        else:
+            beneath = classes.beneath(str(name)).astype(np.float32)
+            truths = (
+                tf.linalg.matvec(self._chances(subjects), beneath)
+                if is_rows
+                else tf.gather(beneath, subjects.numbers)
+            )
+        return ltn.core.Formula(truths if subjects.free_vars else truths[0], subjects.free_vars)
+
+    def _chances(self, rows: Examples) -> tf.Tensor:
+        """`[rows, classes]`. Whatever `ltn.diag` has done to `rows` is left out of it."""
+        rows = Examples("rows", rows.tensor, rows.readings, rows.conjuncts)
+        classes = self._prototypes("classes", np.arange(len(self._model.classes)))
+        logs = self.is_of_class([rows, classes], log=True).tensor
+        return tf.nn.softmax(
+            logs / (self._model.calibrator.temperature.value if self._table else 1)
+        )
 
     @cached_property
     def prototypes(self) -> ltn.Variable:
@@ -114,8 +159,16 @@ class ZeroShotWorld(World):
         return ltn.Variable("any_class", self._model.classes.attributes)
 
     def prototype(self, name: str) -> ltn.core.Term:
-        """The prototype of one class, by name."""
-        return self._prototypes("named", np.array([self._model.classes.index[name]])).only()
+        """The prototype of one class, or the mean of those beneath an inner node, by name."""
+        classes = self._model.classes
+        if (label := classes.index.find(name)) is not None:
+            return self._prototypes("named", np.array([label])).only()
+        points = self._prototypes("named", np.flatnonzero(classes.beneath(name))).tensor
+        return ltn.core.Term(tf.reduce_mean(points, axis=0), free_vars=[])
+
+    def node(self, name: str) -> ltn.Constant:
+        """The number of a class or of an inner node, by name, for `is_a` and `equal`."""
+        return ltn.Constant(NameIndex(self.graph.nodes, "graph node")[name], trainable=False)
 
     @cached_property
     def unlabelled(self) -> ltn.Variable:

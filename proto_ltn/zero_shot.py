@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import Any, Self
 
 import keras
-import ltn
 import numpy as np
 import tensorflow as tf
 
@@ -15,15 +15,15 @@ from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.data.inputs import repeatable_blocks
 from common.errors import InputError
-from common.evaluation.scoring import ClassTable
-from common.layers.head import Evidence
-from common.layers.moments import Moments
+from common.evaluation.scoring import ClassTable, Embedded
+from common.layers.head import Evidence, usual_count
 from common.model import ZeroShotModel
 from common.versions import FORMAT_1_COUNT
-from proto_ltn import kernel, knowledge
+from proto_ltn import kernel, knowledge, views
+from proto_ltn.attributes import AttributePredicates, among_novel
 from proto_ltn.axioms import taxonomy
 from proto_ltn.groundings import KernelGrounding, NetworkGrounding
-from proto_ltn.predicates import RELATION_UNITS, Prototypes
+from proto_ltn.predicates import RELATION_UNITS, Examples, Prototypes
 from proto_ltn.search import KernelValidation, search
 from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.world import ZeroShotWorld
@@ -89,8 +89,12 @@ class ProtoLTN(ZeroShotModel):
 
     def build(self, input_shape: tuple[None, int]) -> None:
         self.grounding: Any
+        usual = "bayes" if self.width < views.MEASUREMENTS else "linear"
+        self.predicates = AttributePredicates((self.chosen.attribute_model or usual) == "bayes")
         if self.chosen.grounding == "kernel":
-            self.grounding = KernelGrounding(self.chosen, np.flatnonzero(self.trained), self.width)
+            self.grounding = KernelGrounding(
+                self.chosen, np.flatnonzero(self.trained), self._looks()
+            )
             self.knowledge.build(input_shape, cosine=lambda: self.head.cosine.value)
         else:
             seed = int(np.random.default_rng(self.seed).integers(2**30))
@@ -107,23 +111,53 @@ class ProtoLTN(ZeroShotModel):
     def embed_classes(self, descriptions: tf.Tensor) -> tf.Tensor:
         return self.grounding.place(descriptions)
 
+    def describe_classes(self) -> None:
+        super().describe_classes()
+        self.predicates.describe(self.classes, self.trained)
+
+    def _looks(self, rows: Rows | None = None) -> dict[views.Look, float]:
+        widths = self.source.view_widths(self.width)
+        signed = views.signed_views(rows.features, widths) if rows else [False] * len(widths)
+        return views.looks(self.chosen, widths, signed)
+
     def solve(self, rows: Rows) -> None:
+        if self.predicates.bayes:
+            self.predicates.bayes.adapt(rows, self.predicates.conjunct.wanted.numpy())
         if self.chosen.grounding == "kernel":
             if len(np.unique(rows.labels)) < self.trained.sum():
                 raise InputError("These rows lack some of the seen classes. Make a new model.")
-            whitening = self.grounding.embedding
-            moments = Moments.of(rows, whitening.compress)
-            self.place_prototypes(moments.counts, whitening.whiten(moments, self.chosen.shrinkage))
+            self.place_prototypes(self.grounding.whiten(rows, self._looks(rows)))
+        else:
+            super().fit_head(rows)
+        self.adapt_predicates()
 
-    def place_prototypes(self, counts: np.ndarray, means: np.ndarray) -> None:
-        """The closed form, from the seen classes' counts and whitened means."""
-        means = self.grounding.regress(self.descriptions.numpy()[self.trained], counts, means)
+    def place_prototypes(self, whitened: views.Whitened) -> None:
+        """The closed form, from the trained classes' counts and whitened means."""
+        counts, means, noise = whitened
+        shrunk = self.grounding.regress(self.descriptions.numpy()[self.trained], counts, means)
         all_counts, sums = (
             np.zeros(len(self.trained)),
             np.zeros((len(self.trained), means.shape[1]), "f4"),
         )
-        all_counts[self.trained], sums[self.trained] = counts, counts[:, None] * means
-        self.start_head(Evidence(all_counts, sums))
+        all_counts[self.trained], sums[self.trained] = counts, counts[:, None] * shrunk
+        super().start_head(Evidence(all_counts, sums))
+        chosen, spread = self.chosen, 0.0
+        if chosen.spread and noise and not chosen.directions:
+            count = usual_count(counts)
+            between = max(shrunk.var(axis=0, ddof=1).sum() - noise / count, 0)
+            misses = self.prototypes(np.flatnonzero(self.trained)).numpy() - shrunk
+            noise = noise * (1 + 1 / count) + np.square(misses).sum(axis=1).mean()
+            spread = chosen.spread * between / noise
+        self.head.store(
+            crowding=chosen.alpha * (chosen.crowding or 0.0),
+            noise=chosen.alpha * noise,
+            spread=spread,
+        )
+
+    def adapt_predicates(self) -> None:
+        prototypes, chosen = self.prototypes(np.flatnonzero(self.trained)).numpy(), self.chosen
+        weight = chosen.alpha * (chosen.attribute_weight or 0.0)
+        self.predicates.adapt(prototypes, self.trained, weight, bool(chosen.directions))
 
     def reconfigure(self, settings: ProtoLTNSettings) -> None:
         """For the search: takes other settings, for which `place_prototypes` must then solve."""
@@ -135,20 +169,47 @@ class ProtoLTN(ZeroShotModel):
     def fit_head(self, rows: Rows) -> None:
         if self.chosen.grounding == "network":  # The kernel's embedding never changes.
             super().fit_head(rows)
+        self.adapt_predicates()
 
     def start_head(self, evidence: Evidence) -> None:
         super().start_head(evidence)
         self.head.store(crowding=self.chosen.alpha * (self.chosen.crowding or 0.0))
 
+    @property
+    def reads_attributes(self) -> bool:
+        return bool(self.chosen.attribute_weight)
+
+    def embed(self, features: tf.Tensor) -> Embedded:
+        points = tf.convert_to_tensor(self.embed_examples(features))
+        return Embedded(
+            points,
+            self.predicates.truths(features, points) if self.reads_attributes else points[:, :0],
+        )
+
+    def class_table(self, calibrated: bool = True, trial: Evidence | None = None) -> ClassTable:
+        table = super().class_table(calibrated, trial)
+        if not self.reads_attributes:
+            return table
+        conjunct, novelty = self.predicates.conjunct, self.head.novelty(self.trained, trial)
+        others = (conjunct.wanted.value, conjunct.heeded.value, novelty, conjunct.rivals.value)
+        return table._replace(others=tuple(map(tf.convert_to_tensor, others)))
+
+    def conjuncts(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
+        """`[rows, classes]`: the log-truths of all that `isOfClass` conjoins with Eq. 16."""
+        wanted, heeded, novelty, rivals = table.others
+        near = table.sharpness * self.compare(rows.points, table.prototypes) + table.bias
+        shows = table.sharpness * self.predicates.shows(rows.readings, wanted, heeded)
+        return among_novel(near, shows, novelty, rivals)
+
     def compare(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
         return self.knowledge.similarity.table(points, prototypes)
 
-    def score_points(self, points: tf.Tensor, table: ClassTable) -> tf.Tensor:
-        """The log-truth of `isOfClass`, and the constant that kept every truth at 1 or below."""
-        highest = tf.reduce_max(table.bias)
-        classes = Prototypes("class", table.prototypes, table.bias - highest)
-        truths = self.knowledge.is_of_class([ltn.Variable("query", points), classes], log=True)
-        return truths.tensor + highest
+    def score_points(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
+        """The log-truth of `isOfClass`, but for what keeps every truth at 1 or below."""
+        conjuncts = functools.partial(self.conjuncts, rows, table) if table.others else None
+        examples = Examples("query", rows.points, conjuncts=conjuncts)
+        classes = Prototypes("class", table.prototypes, table)
+        return self.knowledge.is_of_class([examples, classes], log=True).tensor
 
     def loss_terms(self, features: tf.Tensor, labels: tf.Tensor, key: tf.Tensor) -> dict[str, Any]:
         size, unlabelled = tf.shape(labels)[0], self.unlabelled
@@ -199,11 +260,12 @@ class ProtoLTN(ZeroShotModel):
             self.read_features(np.zeros((0, self.width or 1)) if x is None else x)
         )
         labels = None if y is None else self.read_rows(x, y).labels
-        rows, bias = tf.constant(np.asarray(features, np.float32)), self.class_table().bias
+        rows, table = tf.constant(np.asarray(features, np.float32)), self.class_table()
+        table = table._replace(bias=table.bias - tf.reduce_max(table.bias))
 
         def world() -> ZeroShotWorld:
             unlabelled = None if x is None else rows
-            grounded = ZeroShotWorld(self, rows, labels, unlabelled, bias - tf.reduce_max(bias))
+            grounded = ZeroShotWorld(self, rows, labels, unlabelled, table)
             if x is None:
                 del grounded.queries
             return grounded
@@ -246,4 +308,6 @@ class ProtoLTN(ZeroShotModel):
             self.grounding.regression.store(
                 slopes=root.T @ basis @ weights, decay=decay, rows=counts.sum()
             )
-            self.grounding.regression.is_migrated = self.grounding.misses.is_migrated = True
+            embedding = store.get("grounding/embedding")
+            self.grounding.blocks[0].whitening.store(centre=embedding["0"], matrix=embedding["1"])
+            self.adapt_predicates()

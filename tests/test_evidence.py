@@ -146,7 +146,7 @@ def tiny(seen, rows):
     return model, figures(model, data.test)
 
 
-@pytest.mark.parametrize(("seen", "rows"), [(2, 1), (7, 1), (7, 2), (20, 1)])
+@pytest.mark.parametrize(("seen", "rows"), [(2, 1), (2, 10), (7, 1), (7, 2), (20, 1)])
 def test_a_tiny_problem_gets_a_sound_model(seen, rows):
     assert tiny(seen, rows)[1]["harmonic"] > (0.6 if seen > 2 else 0.25)
 

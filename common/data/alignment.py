@@ -32,7 +32,13 @@ def in_column_order(values: Any, wanted: Sequence[str] | None, count: int, kind:
     values = as_frame(values)
     given, numbered = headers(values), tuple(map(str, range(count)))
     wanted = tuple(wanted or numbered)
-    if not given or len(given) < count or (wanted == numbered and set(given) != set(wanted)):
+    only_counts = given == numbered and set(wanted) != set(numbered)
+    if (
+        not given
+        or only_counts
+        or len(given) < count
+        or (wanted == numbered and set(given) != set(wanted))
+    ):
         return values
     return values.iloc[:, match_columns(given, wanted, kind)]
 

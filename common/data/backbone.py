@@ -15,6 +15,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from common.data import presets
+from common.data.catalogue import DEFAULT_BACKBONE, several
 from common.data.feature_cache import FeatureCache
 from common.data.photos import decode
 from common.data.source import Source
@@ -134,3 +135,27 @@ class Backbone:
 
     def _load(self, path: Path) -> tf.Tensor:
         return self.prepare(tf.constant(np.asarray(decode(path.read_bytes(), path))))
+
+
+class Backbones:
+    """One backbone or several, whose features stand side by side as views of each photo."""
+
+    def __init__(self, presets: Any) -> None:
+        if isinstance(presets, Source):
+            presets = [view for _, view in presets.views] or [presets]
+        self.each = [Backbone(preset) for preset in several(presets or DEFAULT_BACKBONE)]
+        self._widths = [0] * len(self.each)
+
+    def features(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:
+        for views in zip(*(backbone.features(paths) for backbone in self.each), strict=True):
+            self._widths = [view.shape[1] for view in views]
+            yield np.hstack(views)
+
+    @property
+    def source(self) -> Source:
+        """Once there are features."""
+        return Source.joined([(w, b.source) for w, b in zip(self._widths, self.each, strict=True)])
+
+    def of_pixels(self, pixels: tf.Tensor) -> tf.Tensor:
+        """RGB bytes `[height, width, 3]` to features `[1, width]`."""
+        return tf.concat([each.embed(each.prepare(pixels)[None]) for each in self.each], axis=1)

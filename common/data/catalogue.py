@@ -1,6 +1,8 @@
 """What `data`, `features` and `graph` may name. Light enough to check before any import."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from common.errors import InputError, listing, suggestion
 
@@ -10,7 +12,9 @@ GRAPHS = ("auto", "none", "flat")
 DEFAULT_BACKBONE = "hf://facebook/dinov2-small"
 
 
-def locate(data: str | Path, features: str = "res101", graph: str | Path = "auto") -> str | Path:
+def locate(
+    data: str | Path, features: str | Sequence[str] = "res101", graph: str | Path = "auto"
+) -> str | Path:
     """The name of a known data set, or the path of a folder whose named files exist."""
     if graph not in GRAPHS and not Path(graph).expanduser().is_file():
         raise InputError(f"The graph must be {listing(GRAPHS)} or a file, but {graph} is neither.")
@@ -23,8 +27,18 @@ def locate(data: str | Path, features: str = "res101", graph: str | Path = "auto
             f"The data must be {', '.join(known.values())} or a folder, but {str(data)!r} "
             f"is neither.{suggestion(str(data), known.values())}"
         )
-    if (folder / "att_splits.mat").exists() and not (folder / f"{features}.mat").exists():
-        others = sorted({path.stem for path in folder.glob("*.mat")} - {"att_splits"})
-        hint = f" Choose --features from {listing(others)}." if others else ""
-        raise InputError(f"{folder / f'{features}.mat'} does not exist.{hint}")
+    for stem in several(features) if (folder / "att_splits.mat").exists() else ():
+        if not (folder / f"{stem}.mat").exists():
+            others = sorted({path.stem for path in folder.glob("*.mat")} - {"att_splits"})
+            hint = f" Choose --features from {listing(others)}." if others else ""
+            raise InputError(f"{folder / f'{stem}.mat'} does not exist.{hint}")
     return folder
+
+
+def several(values: Any) -> list[Any]:
+    """One value, or a list of them, as a list with none twice."""
+    return (
+        [v for n, v in enumerate(values) if v not in values[:n]]
+        if isinstance(values, list | tuple)
+        else [values]
+    )

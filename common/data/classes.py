@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ from common.data import labels as label_rule
 from common.data.alignment import headers, in_column_order, in_name_order
 from common.data.arrays import as_matrix, check_finite
 from common.data.graph import Edge, LabelGraph
-from common.errors import InputError, listing
+from common.errors import InputError, listing, suggestion
 from common.limits import check_limit
 from common.names import NameIndex
 
@@ -73,7 +74,14 @@ class Classes:
     def __len__(self) -> int:
         return len(self.names)
 
-    def with_graph(self, graph: LabelGraph | Iterable[Edge] | None) -> Classes:
+    def with_graph(self, graph: Any) -> Classes:
+        """`graph` is edges or None, or a word: `none`, `flat`, or `auto` for the present one."""
+        if isinstance(graph, str):
+            graph = (
+                LabelGraph.flat(self.names)
+                if graph == "flat"
+                else {"auto": self.graph, "none": None}[graph]
+            )
         return Classes(self.names, self.given, self.attribute_names, graph)
 
     @property
@@ -85,6 +93,21 @@ class Classes:
     def described(self) -> np.ndarray:
         """`[classes]`: the share of each one's description that is known."""
         return self.known.mean(axis=1)
+
+    @functools.cached_property
+    def attribute_index(self) -> NameIndex:
+        return NameIndex(self.attribute_names, "attribute")
+
+    def beneath(self, name: str) -> np.ndarray:
+        """`[classes]`: the class of this name, or the classes beneath this node of the graph."""
+        nodes = self.graph.nodes if self.graph else self.names
+        node = NameIndex(nodes, "class").find(name)
+        if node is None:
+            hint = suggestion(name, [*self.attribute_names, *nodes], cutoff=0.4, count=3)
+            raise InputError(f"There is no attribute, class or parent {name!r}.{hint}")
+        if self.graph is None:
+            return np.arange(len(self)) == node
+        return self.graph.lineages[:, [node]].toarray()[:, 0] > 0
 
     def require_evidence(self, has_rows: np.ndarray) -> None:
         if len(blank := np.flatnonzero(~has_rows & (self.described == 0))):

@@ -70,7 +70,7 @@ class Dataset:
     test: Rows
     source: Source = dataclasses.field(default_factory=Source)
     description: str = "arrays"
-    origin: dict[str, str] | None = None  # the arguments with which `load_dataset` finds it again
+    origin: dict[str, Any] | None = None  # the arguments with which `load_dataset` finds it again
     unlabelled: Features | None = None  # rows that the data itself marks so
 
     @property
@@ -81,12 +81,30 @@ class Dataset:
     def fingerprint(self, test: bool = True) -> str:
         """A hash of the classes and of the rows in each part of the split."""
         parts = [self.train, self.test] if test else [self.train]
-        contents = [self.classes.get_config(), *(rows.fingerprint() for rows in parts)]
+        classes = self.classes.get_config()
+        if self.source.feature_file:  # A benchmark's files number the attributes. gzsl names them.
+            classes["attribute_names"] = list(map(str, range(len(self.classes.attribute_names))))
+        contents: list[Any] = [classes, *(rows.fingerprint() for rows in parts)]
         if self.unlabelled is not None:
             contents.append(
                 Rows(self.unlabelled, np.zeros(len(self.unlabelled), int)).fingerprint()
             )
         return hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:16]
+
+    def with_graph(self, graph: Any) -> Dataset:
+        return dataclasses.replace(self, classes=self.classes.with_graph(graph))
+
+    def with_other_unseen(self, seed: int) -> Dataset:
+        """As many unseen classes, drawn at random. A fifth of the others' rows are for testing."""
+        rows, random = self.train.joined(self.test), np.random.default_rng(seed)
+        present = np.unique(rows.labels)
+        unseen = random.choice(present, (~self.seen[present]).sum(), replace=False)
+        test, order = np.isin(rows.labels, unseen), random.permutation(len(rows))
+        for label in present:
+            own = order[rows.labels[order] == label]
+            test[own[: len(own) // 5]] = True
+        train, tested = split(rows, test)
+        return dataclasses.replace(self, train=train, test=tested)
 
     def split_off_shots(self, shots: int, seed: int = 0) -> tuple[Dataset, Rows]:
         """Takes `shots` test rows of each unseen class. More shots include those of fewer."""

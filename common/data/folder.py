@@ -6,6 +6,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def has_class_table(path: Path) -> bool:
     return bool(Folder(path, ReadLog()).matching(r"classes|.*(attribute|predicate).*"))
 
 
-def read_folder(folder: Folder, backbone: str | Source) -> Dataset:
+def read_folder(folder: Folder, backbone: Any) -> Dataset:
     """The graph is that of the class table's parents. `load_dataset` adds a graph file's."""
     examples = _find_examples(folder)
     table, path = _read_classes(folder, examples.first_labels())
@@ -123,7 +124,7 @@ class Examples:
         self,
         classes: Classes,
         ids: Sequence[Sequence[str]],
-        backbone: str | Source,
+        backbone: Any,
         known: Sequence[str] = (),
     ) -> Samples:
         if self.photos is None:
@@ -132,7 +133,7 @@ class Examples:
                 parts[word] = table.read(classes, ids, self.array, known)
                 classes = parts[word].classes
             return _joined(parts)
-        from common.data.backbone import Backbone
+        from common.data.backbone import Backbones
 
         paths, names, kinds = self.photos
         labelled = np.array(kinds) != "unlabelled"
@@ -141,7 +142,7 @@ class Examples:
             np.zeros(len(paths), np.int32),
         )
         labels[labelled] = classes.encode(np.array(names)[labelled])
-        extractor = Backbone(backbone)
+        extractor = Backbones(backbone)
         features = np.concatenate(list(extractor.features(paths)))
         return Samples(classes, Rows(features, labels), np.array(kinds), extractor.source)
 

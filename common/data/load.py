@@ -1,13 +1,14 @@
 """The one door to all data."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 from common.data import catalogue
 from common.data.classes import Classes
 from common.data.dataset import Dataset
+from common.data.descriptions import redescribed
 from common.data.folder import Folder, read_folder
-from common.data.graph import LabelGraph
 from common.data.graph_table import read_graph
 from common.data.log import ReadLog
 from common.data.source import Source
@@ -17,9 +18,10 @@ from common.errors import about
 
 def load_dataset(
     data: str | Path = catalogue.EMBEDDED,
-    features: str = "res101",
+    features: str | Sequence[str] = "res101",
     graph: str | Path = "auto",
-    backbone: str | Source = catalogue.DEFAULT_BACKBONE,
+    backbone: str | Sequence[str] | Source | None = None,
+    attributes: str | Path | None = None,
 ) -> Dataset:
     """Loads a data set by name, or from a folder.
 
@@ -28,10 +30,12 @@ def load_dataset(
         features: The stem of the feature file in a benchmark's folder.
         graph: `auto` for the data set's own graph if it has one, `none`, `flat`, or a file.
         backbone: The keras-hub preset that turns a folder's photos into features, or a
-            model's `source`, to make them as that model's were made.
+            model's `source`, to make them as that model's were made. Several feature files or
+            backbones are several views of each row.
+        attributes: A class table or a splits file, to describe the classes in place of their own.
     """
     place, log = catalogue.locate(data, features, graph), ReadLog()
-    folder = None
+    folder, stems = None, catalogue.several(features)
     if place == catalogue.EMBEDDED:
         from common.data.digit_pairs import digit_pairs
 
@@ -39,22 +43,21 @@ def load_dataset(
     else:
         folder = Folder(place if isinstance(place, Path) else _downloaded(place, features), log)
         if (folder.path / SPLITS).exists():
-            dataset = read_xlsa17(folder.path, features, log)
-            folder.unused = [p for p in folder.unused if p.name not in (SPLITS, f"{features}.mat")]
+            dataset = read_xlsa17(folder.path, stems, log)
+            used = [SPLITS, *(f"{stem}.mat" for stem in stems)]
+            folder.unused = [p for p in folder.unused if p.name not in used]
         else:
             dataset = read_folder(folder, backbone)
 
     classes = dataset.classes
-    if graph == "none":
-        classes = classes.with_graph(None)
-    elif graph == "flat":
-        classes = classes.with_graph(LabelGraph.flat(classes.names))
+    if attributes:
+        classes = redescribed(classes, Path(attributes).expanduser(), log)
+    if graph in ("none", "flat"):
+        classes = classes.with_graph(graph)
     elif graph != "auto":
         if classes.graph:
             log.pass_over("the data's own parents", f"replaced by {Path(graph).name}")
         classes = _with_edges(classes.with_graph(None), Path(graph).expanduser(), log)
-        if folder:
-            folder.unused = [p for p in folder.unused if p.resolve() != Path(graph).resolve()]
     elif folder and (path := folder.take_graph()):
         classes = _with_edges(classes, path, log)
     elif place in catalogue.BENCHMARKS:
@@ -62,16 +65,18 @@ def load_dataset(
 
         classes = classes.with_graph(published_edges(str(place), classes.names))
     if folder:
+        named = {Path(path).expanduser().resolve() for path in (graph, attributes) if path}
+        folder.unused = [path for path in folder.unused if path.resolve() not in named]
         folder.pass_over_the_rest()
     log.announce()
     origin = {
         "data": str(place.resolve() if isinstance(place, Path) else place),
-        "features": features,
+        "features": stems if stems[1:] else stems[0],
     }
     return dataclasses.replace(dataset, classes=classes, origin=origin)
 
 
-def _downloaded(name: str, features: str) -> Path:
+def _downloaded(name: str, features: str | Sequence[str]) -> Path:
     from common.data.download import benchmark_folder
 
     folder = benchmark_folder(name)

@@ -22,6 +22,7 @@ class Source:
         preprocessing: How it prepared those photos, and pooled the output.
         weights: A digest of that backbone's weights.
         feature_file: The stem of a benchmark's feature file.
+        views: Where each row joins several views side by side, the width and source of each.
     """
 
     feature_names: Sequence[str] | None = None
@@ -29,11 +30,25 @@ class Source:
     preprocessing: dict[str, Any] | None = None
     weights: str | None = None
     feature_file: str | None = None
+    views: tuple[tuple[int, Source], ...] = ()
+
+    @classmethod
+    def joined(cls, views: Sequence[tuple[int, Source]]) -> Source:
+        if len(views) == 1:
+            return views[0][1]
+        names = ("backbone", "weights", "feature_file")
+        values = {name: [getattr(source, name) for _, source in views] for name in names}
+        known: dict[str, Any] = {k: " + ".join(parts) for k, parts in values.items() if all(parts)}
+        return cls(**known, views=tuple(views))
+
+    def view_widths(self, width: int) -> list[int]:
+        return [size for size, _ in self.views] or [width]
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Source:
         steps = config.get("preprocessing")
-        return cls(**{**config, "preprocessing": steps and _FORMAT_1_STEPS | steps})
+        views = tuple((width, cls.from_config(view)) for width, view in config.get("views", ()))
+        return cls(**{**config, "preprocessing": steps and _FORMAT_1_STEPS | steps, "views": views})
 
     def completed_by(self, other: Source) -> Source:
         """With `other`'s value wherever this one knows none."""

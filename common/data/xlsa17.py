@@ -1,17 +1,20 @@
 """The benchmark folders of Xian et al.: `att_splits.mat` beside a feature file."""
 
+import dataclasses
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from common.data.arrays import as_features, check_finite
+from common.data.attribute_names import ATTRIBUTE_NAMES
 from common.data.classes import Classes
 from common.data.dataset import Dataset, Rows
 from common.data.log import ReadLog
 from common.data.matfile import MatFile
 from common.data.source import Source
-from common.errors import about, listing
+from common.errors import InputError, about, listing
 
 SPLITS = "att_splits.mat"
 _PARTS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
@@ -26,7 +29,9 @@ COUNTS = {
 }
 
 
-def read_xlsa17(folder: Path, features: str = "res101", log: ReadLog | None = None) -> Dataset:
+def read_xlsa17(
+    folder: Path, features: Sequence[str] = ("res101",), log: ReadLog | None = None
+) -> Dataset:
     """Training is `trainval_loc`; test is `test_seen_loc`, then `test_unseen_loc`."""
     splits = MatFile(folder / SPLITS, ["allclasses_names", "att", "train_loc", *_PARTS])
     if "allclasses_names" in splits:
@@ -37,14 +42,19 @@ def read_xlsa17(folder: Path, features: str = "res101", log: ReadLog | None = No
     with about(splits.path):
         check_finite(attributes, "'att'")
         classes = Classes(names, attributes)
+    log = log or ReadLog()
+    log.read(splits.path, f"{len(classes):,} classes, {attributes.shape[1]:,} attributes")
 
-    examples = MatFile(folder / f"{features}.mat", ["features", "labels"])
-    labels = examples.indices("labels", len(classes))
-    matrix = examples.matrix("features", len(labels), "labels")
-    if matrix.shape[0] == matrix.shape[1]:
-        raise examples.error("features", "is square, so it is unclear which side is the rows")
-    with about(examples.path):
-        rows = Rows(as_features(matrix, "'features'"), labels)
+    views = [_read_view(folder / f"{stem}.mat", len(classes), log) for stem in features]
+    labels = views[0].labels
+    for stem, view in zip(features, views, strict=True):
+        if not np.array_equal(view.labels, labels):
+            raise InputError(f"{folder}: {stem}.mat and {features[0]}.mat have different rows.")
+    rows = Rows(np.hstack([view.features for view in views]), labels) if views[1:] else views[0]
+    widths = [view.features.shape[1] for view in views]
+    source = Source.joined(
+        [(w, Source(feature_file=s)) for w, s in zip(widths, features, strict=True)]
+    )
 
     parts = {
         key: splits.indices(key, len(rows))
@@ -54,17 +64,27 @@ def read_xlsa17(folder: Path, features: str = "res101", log: ReadLog | None = No
     }
     _check_parts(splits, parts, labels, classes)
     train, test_seen, test_unseen = parts.values()
-    if log:
-        log.read(splits.path, f"{len(classes):,} classes, {attributes.shape[1]:,} attributes")
-        log.read(examples.path, f"{len(rows):,} rows, {matrix.shape[1]:,} features")
-    return Dataset(
+    data = Dataset(
         classes,
         rows.take(train),
         rows.take(np.r_[test_seen, test_unseen]),
-        Source(feature_file=features),
-        description=f"{folder.resolve().name}, {features} features, "
+        source,
+        description=f"{folder.resolve().name}, {source.feature_file} features, "
         f"split release {_release(splits, test_seen)}",
     )
+    attribute_names = ATTRIBUTE_NAMES.get(benchmark_name(data) or "")
+    return dataclasses.replace(data, classes=Classes(names, attributes, attribute_names))
+
+
+def _read_view(path: Path, classes: int, log: ReadLog) -> Rows:
+    file = MatFile(path, ["features", "labels"])
+    labels = file.indices("labels", classes)
+    matrix = file.matrix("features", len(labels), "labels")
+    if matrix.shape[0] == matrix.shape[1]:
+        raise file.error("features", "is square, so it is unclear which side is the rows")
+    log.read(path, f"{len(labels):,} rows, {matrix.shape[1]:,} features")
+    with about(path):
+        return Rows(as_features(matrix, "'features'"), labels)
 
 
 def benchmark_name(data: Dataset) -> str | None:

@@ -65,12 +65,10 @@ class Calibration:
         return self.held_out and estimate.ranges(self.held_out, self.offset, self.unseen)
 
     @classmethod
-    def fit(
-        cls, folds: Sequence[HeldOut], offset: float | None = None, trust: float = 1
-    ) -> Calibration:
-        """`trust` times the offset with the best H, unless one is given, and then all else."""
+    def fit(cls, folds: Sequence[HeldOut], offset: float | None = None) -> Calibration:
+        """The offset with the best H, unless one is given, and then all else."""
         verdicts = Verdicts.join(fold.verdicts() for fold in folds)
-        offset = trust * _offset(verdicts) if offset is None else offset
+        offset = fair_offset(verdicts) if offset is None else offset
         shifted = [fold.scores - np.float32(offset) * fold.seen for fold in folds]
         best = np.concatenate([scores.max(axis=1) for scores in shifted])
         kinds = [best[part] for part in (verdicts.of_seen_class, ~verdicts.of_seen_class)]
@@ -100,7 +98,8 @@ class Calibration:
         return None
 
 
-def _offset(verdicts: Verdicts) -> float:
+def fair_offset(verdicts: Verdicts) -> float:
+    """The offset with the best H, or a rule of thumb where the rows are all of one kind."""
     margins = verdicts.margin[np.isfinite(verdicts.margin)]
     if not len(margins):
         return 0.0

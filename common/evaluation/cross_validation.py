@@ -12,14 +12,16 @@ import tensorflow as tf
 
 from common.data.arrays import chunks
 from common.data.dataset import Rows
-from common.evaluation.calibration import Calibration, HeldOut, best_temperature
+from common.evaluation.calibration import Calibration, HeldOut, best_temperature, fair_offset
 from common.evaluation.folds import Fold, balanced_sample, fold_count, validation_folds
 from common.evaluation.metrics import Verdicts
+from common.evaluation.scoring import Embedded
 from common.layers.geometry import lengths
 from common.settings import ZeroShotSettings
 
 _SOLVED_ROWS = 8_000  # A closed form is validated on about this many rows at most.
 _HELD_OUT_ROWS, _HELD_OUT_SCORES = 5_000, 2**23  # in each fold, at most
+_LEAST_CLASSES = 8  # On fewer, a search finds only noise.
 _ROOM = 2  # A known row's point may be this many times as long as nearly all held-out ones.
 
 
@@ -27,21 +29,26 @@ class FoldModel(NamedTuple):
     """A twin fitted on one fold, with that fold's held-out rows as it embeds them."""
 
     twin: Any
-    points: tf.Tensor
+    rows: Embedded
     labels: np.ndarray
 
-    def scores(self, among: np.ndarray) -> HeldOut:
-        """Before calibration, for the classes in the mask `among`."""
+    def scores(
+        self, among: np.ndarray, rows: np.ndarray | None = None, table: Any = None
+    ) -> HeldOut:
+        """Before calibration, for the classes in the mask `among`, and for these rows or all."""
         classes, twin = np.flatnonzero(among), self.twin
-        step = -(-len(self.labels) * len(classes) // _HELD_OUT_SCORES)
-        points = self.points if step == 1 else self.points[::step]
-        scores = twin.score_points(points, twin.class_table(calibrated=False).take(classes)).numpy()
-        labels = np.searchsorted(classes, self.labels[::step])
-        return HeldOut(scores, labels, twin.trained[among], classes)
+        chosen = np.arange(len(self.labels)) if rows is None else rows
+        chosen = chosen[:: -(-len(chosen) * len(classes) // _HELD_OUT_SCORES)]
+        embedded = self.rows if len(chosen) == len(self.labels) else self.rows.take(chosen)
+        table = (table or twin.class_table(calibrated=False)).take(classes)
+        labels = np.searchsorted(classes, self.labels[chosen])
+        return HeldOut(
+            twin.score_points(embedded, table).numpy(), labels, twin.trained[among], classes
+        )
 
     def squared_errors(self) -> tuple[np.ndarray, np.ndarray]:
         """How far rows lie from their prototypes: those of trained classes, and the others."""
-        misses = self.points - tf.gather(self.twin.prototypes(), self.labels)
+        misses = self.rows.points - tf.gather(self.twin.prototypes(), self.labels)
         errors, trained = (
             tf.reduce_sum(tf.square(misses), 1).numpy(),
             self.twin.trained[self.labels],
@@ -50,8 +57,8 @@ class FoldModel(NamedTuple):
 
 
 def embedded(model: Any, rows: Rows) -> FoldModel:
-    blocks = [model.embed_examples(tf.constant(block)) for _, block in chunks(rows.features)]
-    return FoldModel(model, tf.concat(blocks, axis=0), rows.labels)
+    blocks = [model.embed(tf.constant(block)) for _, block in chunks(rows.features)]
+    return FoldModel(model, Embedded.join(blocks), rows.labels)
 
 
 class CrossValidation:
@@ -86,6 +93,10 @@ class CrossValidation:
         """Whether the folds hold out rows of both kinds, as a search needs."""
         kinds = [np.isin(self.rows.labels[fold.held_out], fold.unseen) for fold in self.folds]
         return bool(kinds) and all(kind.any() and not kind.all() for kind in kinds)
+
+    @property
+    def can_search(self) -> bool:
+        return self.measures_harmonic and self.among.sum() >= _LEAST_CLASSES
 
     def fold_model(
         self,
@@ -146,51 +157,50 @@ class CrossValidation:
 
     def _calibrate(self, folds: Iterator[FoldModel], settings: ZeroShotSettings) -> Calibration:
         real, random = ~self.model.seen, np.random.default_rng(self.model.seed)
-        tasks, errors, sizes = [], [], []
+        tasks, scaled, errors, sizes = list[HeldOut](), list[HeldOut](), [], []
         for fold in folds:
-            tasks += _as_the_real_task(fold.scores(self.among | real), real, random)
+            tasks += _with_rivals(fold, self.among, real, int(real.sum()), random)
+            # The balance depends on the ratio of unseen to seen classes, and a fold has fewer seen.
+            in_ratio = int(np.ceil(real.sum() * fold.twin.trained.sum() / self.among.sum()))
+            scaled += _with_rivals(fold, self.among, real, in_ratio, random)
             errors.append(fold.squared_errors())
-            sizes.append(lengths(fold.points).numpy())
+            sizes.append(lengths(fold.rows.points).numpy())
+        offset = settings.offset
+        if offset is None:
+            offset = self.trust(settings) * fair_offset(
+                Verdicts.join(task.verdicts() for task in scaled)
+            )
         of_trained, of_others = map(np.concatenate, zip(*errors, strict=True))
         return dataclasses.replace(
-            Calibration.fit(tasks, settings.offset, self.trust(settings)),
+            Calibration.fit(tasks, offset),
             longest=_ROOM * float(np.quantile(np.concatenate(sizes), 0.99)),
             description_strength=_description_strength(of_trained, of_others),
             unseen=int(real.sum()),
         )
 
 
-def _as_the_real_task(
-    fold: HeldOut, real: np.ndarray, random: np.random.Generator
-) -> list[HeldOut]:
-    """Parts of a fold, in each of which as many unseen classes compete as in the `real` mask.
+def _with_rivals(
+    fold: FoldModel, among: np.ndarray, real: np.ndarray, size: int, random: np.random.Generator
+) -> Iterator[HeldOut]:
+    """Parts of a fold, in each of which `size` unseen classes compete.
 
-    The classes that play unseen are dealt into groups of that size, and the really unseen ones,
+    The classes that play unseen are dealt into groups of that size, and the `real` unseen ones,
     whose prototypes need no rows, fill up the last.
     """
-    is_real, size = real[fold.classes], int(real.sum())
-    playing = random.permutation(np.flatnonzero(~fold.seen & ~is_real))
+    trained, table = fold.twin.trained, fold.twin.class_table(calibrated=False)
+    playing = random.permutation(np.flatnonzero(among & ~trained))
     if not size or not len(playing):
-        return [fold]
-    count = -(-len(playing) // size)
-    rivals = np.r_[playing, random.permutation(np.flatnonzero(is_real))]
-    group_of_class = np.zeros(len(fold.seen), int)
+        yield fold.scores(among | real, table=table)
+        return
+    rivals = np.r_[playing, random.permutation(np.flatnonzero(real))]
+    group_of_class = np.zeros(len(real), int)
     group_of_class[playing] = np.arange(len(playing)) // size
-    any_group = random.integers(count, size=len(fold.labels))
-    group_of_row = np.where(fold.seen[fold.labels], any_group, group_of_class[fold.labels])
-    parts = []
+    any_group = random.integers(-(-len(playing) // size), size=len(fold.labels))
+    group_of_row = np.where(trained[fold.labels], any_group, group_of_class[fold.labels])
     for group in np.unique(group_of_row):
-        columns = np.sort(
-            np.r_[np.flatnonzero(fold.seen), rivals[group * size : (group + 1) * size]]
-        )
-        rows = group_of_row == group
-        labels = np.searchsorted(columns, fold.labels[rows])
-        parts.append(
-            HeldOut(
-                fold.scores[rows][:, columns], labels, fold.seen[columns], fold.classes[columns]
-            )
-        )
-    return parts
+        competing = trained.copy()
+        competing[rivals[group * size : (group + 1) * size]] = True
+        yield fold.scores(competing, np.flatnonzero(group_of_row == group), table)
 
 
 def _description_strength(of_trained: np.ndarray, of_others: np.ndarray) -> float | None:

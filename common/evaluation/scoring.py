@@ -22,13 +22,32 @@ EVALUATED = ("loss", *FIGURES, "curve_area", "calibration_error")
 
 
 class ClassTable(NamedTuple):
-    """All that scoring needs of the classes, so that one computation serves any number of rows."""
+    """All that scoring needs of the classes, so that one computation serves any number of rows.
+
+    A raw score is `sharpness x compare(point, prototype) + bias`.
+    """
 
     prototypes: tf.Tensor  # [classes, units]
     bias: tf.Tensor  # [classes]
+    sharpness: tf.Tensor  # [classes]
+    others: tuple[tf.Tensor, ...] = ()  # whatever else a model keeps for each class
 
     def take(self, labels: np.ndarray) -> ClassTable:
-        return ClassTable(*(tf.gather(part, labels) for part in self))
+        return tf.nest.map_structure(lambda part: tf.gather(part, labels), self)
+
+
+class Embedded(NamedTuple):
+    """All that scoring needs of the rows."""
+
+    points: tf.Tensor  # [rows, units], in the space of the prototypes
+    readings: tf.Tensor  # [rows, any], whatever else a model reads from them
+
+    def take(self, rows: np.ndarray) -> Embedded:
+        return Embedded(*(tf.gather(side, rows) for side in self))
+
+    @classmethod
+    def join(cls, parts: Iterable[Embedded]) -> Embedded:
+        return cls(*(tf.concat(side, axis=0) for side in zip(*parts, strict=True)))
 
 
 class Scored(NamedTuple):
@@ -55,7 +74,9 @@ class CompiledScorer:
     def blocks(self, features: Features, table: ClassTable) -> Iterator[Scored]:
         if self._function is None:
             rows = tf.TensorSpec((None, features.shape[1]))
-            classes = ClassTable(*(tf.TensorSpec((None, *part.shape[1:])) for part in table))
+            classes = tf.nest.map_structure(
+                lambda part: tf.TensorSpec((None, *part.shape[1:])), table
+            )
             function = tf.function(self._model.score, jit_compile=True, autograph=False)
             self._function = function.get_concrete_function(rows, classes)
         fitting = _SCORES_AT_ONCE // (len(table.bias) * self._model.cost_per_score)

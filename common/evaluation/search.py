@@ -1,4 +1,4 @@
-"""Chooses settings by coordinate ascent on validation H."""
+"""Chooses settings by coordinate ascent on validation folds."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -13,28 +13,25 @@ from common.settings import ZeroShotSettings
 
 S = TypeVar("S", bound=ZeroShotSettings)
 
-_LEAST_CLASSES = 8  # On fewer, a search finds only noise.
-
 
 class Search(Generic[S]):
     """Starts from `best`, and changes only what `given` leaves to the data."""
 
     def __init__(self, validation: CrossValidation, given: S, best: S) -> None:
         self.given, self.best, self._folds = given, best, len(validation.folds)
-        self._is_possible = (
-            validation.measures_harmonic and validation.among.sum() >= _LEAST_CLASSES
-        )
+        self._is_possible = validation.can_search
         self._verdicts = functools.cache(validation.verdicts)
-        self.harmonic = functools.cache(self._harmonic)
+        self.merit = functools.cache(self._merit)
         # A change must gain more than the noise of H, or it would only fit the folds.
         self._margin = max(0.15 / len(validation.rows) ** 0.5, 0.15 / validation.among.sum())
 
-    def _harmonic(self, settings: S, folds: int | None = None) -> float:
-        """H on the first `folds`, at the best offset or at the one that `settings` fixes."""
+    def _merit(self, settings: S, folds: int | None = None) -> float:
+        """Two parts H to one part T1, on the first `folds`. H alone is too noisy a guide."""
         parts = [self._verdicts(number, settings) for number in range(folds or self._folds)]
-        curve = Verdicts.join(parts).curve()
+        verdicts = Verdicts.join(parts)
+        curve = verdicts.curve()
         offset = best_offset(curve) if settings.offset is None else settings.offset
-        return float(curve.harmonic_at(np.array(offset)))
+        return (2 * float(curve.harmonic_at(np.array(offset))) + float(curve.unseen[-1])) / 3
 
     def sweep(
         self, grid: Mapping[str, Sequence[Any]], neighbours_only: bool = False, race: bool = False
@@ -54,13 +51,11 @@ class Search(Generic[S]):
         return self.best
 
     def _improve(self, trials: list[S], race: bool) -> bool:
-        enough = self.harmonic(self.best) + self._margin
+        enough = self.merit(self.best) + self._margin
         if race and self._folds > 2:
-            trials = [
-                trial for trial in trials if self.harmonic(trial, 2) >= self.harmonic(self.best, 2)
-            ]
-        winner = max(trials, key=self.harmonic, default=self.best)
-        if self.harmonic(winner) <= enough:
+            trials = [trial for trial in trials if self.merit(trial, 2) >= self.merit(self.best, 2)]
+        winner = max(trials, key=self.merit, default=self.best)
+        if self.merit(winner) <= enough:
             return False
         self.best = winner
         return True

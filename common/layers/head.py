@@ -34,6 +34,8 @@ class PrototypeHead(State):
         usual_count: The median count of the classes that did.
         cosine: 1 if points are compared by their directions, and 0 if by their positions.
         crowding: The weight of `isolation` in a score.
+        noise: A row's usual squared distance from the prototype of a class that trained.
+        spread: How many times more that is, less one, for a class known by its description alone.
     """
 
     def __init__(self) -> None:
@@ -48,6 +50,8 @@ class PrototypeHead(State):
             usual_count=1,
             cosine=0,
             crowding=0,
+            noise=0,
+            spread=0,
         )
 
     def start(self, evidence: Evidence, trained: np.ndarray, mean_share: float) -> None:

@@ -62,11 +62,14 @@ class Moments(NamedTuple):
     def centre(self) -> np.ndarray:
         return self.means.mean(axis=0)
 
-    def whitening(self, shrinkage: float, by_column: bool) -> np.ndarray:
+    def whitening(self, shrinkage: float, by_column: bool) -> tuple[np.ndarray, float]:
         """`[width, width]`: takes the shrunken covariance within classes to the identity.
 
         The covariance is shrunk towards its mean eigenvalue or, `by_column`, towards its
         diagonal, which makes the result independent of each column's unit.
+
+        Also returns a new row's squared distance from its class's true mean under that matrix,
+        or 0 if no class has two rows.
         """
         # Few rows say little of the spread within classes. That between them then sets the scale,
         # and the covariance is shrunk the more.
@@ -85,5 +88,11 @@ class Moments(NamedTuple):
         # LAPACK works in place on a transpose, and TensorFlow then needs no copy of the result.
         root = linalg.cholesky(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
         matrix = linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0].T
-        matrix *= scale[:, None] * np.float32(((1 + shrinkage) / (1 + asked)) ** 0.5)  # one scale
-        return matrix
+        # The training rows' own squared distance is too small, as the matrix was fitted to them.
+        fitted = max(
+            width - shrinkage * float(np.einsum("ij,ij->i", matrix, matrix).sum(dtype=float)), 0
+        )
+        noise = fitted * rows / freedom / max(1 - fitted / freedom, 0.02) if freedom else 0.0
+        rescaling = (1 + shrinkage) / (1 + asked)  # keeps folds and the whole on one scale
+        matrix *= scale[:, None] * np.float32(rescaling**0.5)
+        return matrix, noise * rescaling

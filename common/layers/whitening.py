@@ -36,7 +36,7 @@ class Whitening(State):
         self.scaling, self.units = scaling, units
         self.built = False
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: Any) -> None:
         width = input_shape[-1]
         if self.centre.shape != (width,):
             self.store(centre=np.zeros(width), matrix=np.zeros((width, self.units)))
@@ -50,19 +50,24 @@ class Whitening(State):
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*input_shape[:-1], self.units)
 
-    def whiten(self, moments: Moments, shrinkage: Any) -> np.ndarray:
-        """Keeps every direction, and returns the whitened class means.
+    def whiten(
+        self, moments: Moments, shrinkage: Any, scale: float = 1.0
+    ) -> tuple[np.ndarray, float]:
+        """Keeps every direction, and multiplies by `scale`.
 
-        A row's squared distance from its class's mean is then 1 or less, on average.
+        Returns:
+            Before that scale, the whitened class means, and a new row's squared distance from its
+            class's true mean, which is about 1 or less.
         """
-        matrix = moments.whitening(shrinkage, by_column=self.scaling == "columns")
-        self.store(centre=moments.centre, matrix=tf.constant(matrix) / len(matrix) ** 0.5)
-        return tf.matmul(moments.means - moments.centre, self.matrix.value).numpy()
+        matrix, noise = moments.whitening(shrinkage, by_column=self.scaling == "columns")
+        per_unit = tf.constant(matrix) / len(matrix) ** 0.5
+        self.store(centre=moments.centre, matrix=per_unit if scale == 1 else scale * per_unit)
+        return tf.matmul(moments.means - moments.centre, per_unit).numpy(), noise / len(matrix)
 
     def adapt(self, rows: Rows, shrinkage: Any) -> None:
         """Keeps the `units` whitened directions in which rows vary most, at unit variance."""
         moments = Moments.of(rows, self.compress)
-        matrix = moments.whitening(shrinkage, by_column=self.scaling == "columns")
+        matrix, _ = moments.whitening(shrinkage, by_column=self.scaling == "columns")
         means = (moments.means - moments.centre) @ matrix
         total = matrix.T @ moments.within @ matrix + means.T @ means / len(means)
         variances, axes = linalg.eigh(total, driver="evd")
@@ -77,5 +82,6 @@ class Whitening(State):
         if "0" in store.keys():  # noqa: SIM118
             # Format 1 numbered its two variables.
             self.store(centre=np.asarray(store["0"]), matrix=np.asarray(store["1"]))
+            self.is_migrated = False
         else:
             super().load_own_variables(store)

@@ -70,7 +70,7 @@ class Plan(NamedTuple):
     seed: int
 
 
-def load_problem(data: str, features: str, backbone: str, image_size: int, seed: int) -> Problem:
+def load_problem(data: str, features: Any, backbone: Any, image_size: int, seed: int) -> Problem:
     place = catalogue.locate(data, features)
     if isinstance(place, Path) and not ((place / SPLITS).exists() or has_class_table(place)):
         parts = read_small_images(place, image_size, seed)

@@ -21,6 +21,7 @@ from experiments.report.page import render
 from experiments.runs import folder as runs
 from experiments.runs.board import Board
 from experiments.runs.monitoring import FoldCurves, Progress, Recorder
+from experiments.runs.predictions import write_predictions
 from experiments.runs.updated import weights_digest
 from experiments.shared import cli, inputs, models
 from experiments.shared.allocator import reusing_memory
@@ -177,6 +178,8 @@ def _finish(
     shots = run.identity["settings"].get("shots", 0)
     with run.phase("evaluate"):
         verdicts, figures = evaluate_rows(model, data.test) if len(data.test) else (None, estimate)
+    if verdicts:
+        write_predictions(run.folder, verdicts, model.classes.names)
     headline = dict.fromkeys(FIGURES) | runs.percent(figures or {})
     results = {
         **headline,

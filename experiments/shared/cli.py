@@ -1,14 +1,12 @@
 """What every binary shares: help, messages in place of tracebacks, and a quiet TensorFlow."""
 
-import csv
 import importlib
 import io
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import TextIO
 
 from absl import app, flags
 
@@ -105,19 +103,3 @@ def check_replaceable(path: Path, opening: str) -> None:
             start = file.read(len(opening))
         if start and start != opening.encode():
             raise InputError(f"{path} already exists, and is not this command's. Choose another.")
-
-
-def write_csv(rows: Iterable[Iterable[object]], file: TextIO) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def inert(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if risky else cell
-
-    csv.writer(file, lineterminator="\n").writerows(map(inert, row) for row in rows)
-
-
-def markdown(rows: Iterable[Iterable[object]]) -> str:
-    """A table whose first row is its header."""
-    header, *body = ([str(cell).replace("|", r"\|") for cell in row] for row in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +24,12 @@ def open_input(
 ) -> tuple[Iterator[np.ndarray], list[str] | None]:
     """The blocks of features and, for photos, the name of each."""
     if path.is_dir() or photos.is_photo(path):
-        from common.data.backbone import Backbone
+        from common.data.backbone import Backbones
 
         paths, root = (
             (photos.find_photos(path, log), path) if path.is_dir() else ([path], path.parent)
         )
-        blocks = Backbone(source).features(paths)
+        blocks = Backbones(source).features(paths)
         return blocks, [photo.relative_to(root).as_posix() for photo in paths]
     if path.suffix.lower() in (".npy", ".npz"):
         with about(path):
@@ -67,3 +67,11 @@ def files_digest(path: Path) -> str:
     files = sorted(file for file in [path, *path.rglob("*")] if file.is_file())
     facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def read_scores(path: Path, class_names: Sequence[str]) -> np.ndarray:
+    """`[rows, classes]`. A table's columns are matched to the classes by header, if it has one."""
+    log = ReadLog()
+    blocks = list(open_input(path, Source(feature_names=class_names), log)[0])
+    log.announce()
+    return np.concatenate(blocks) if blocks else np.zeros((0, len(class_names)))

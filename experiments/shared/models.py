@@ -15,6 +15,7 @@ from common.errors import InputError, listing, suggestion
 from common.settings import ZeroShotSettings
 from experiments.shared import cli
 
+_BASELINES = "experiments.baselines"
 # Each model's class, and its settings, which load without TensorFlow.
 MODELS = {
     "proto_ltn": ("proto_ltn:ProtoLTN", "proto_ltn.settings:ProtoLTNSettings"),
@@ -23,6 +24,13 @@ MODELS = {
         "graph_prior_vae.settings:GraphPriorSettings",
     ),
     "cada_vae": ("graph_prior_vae:CadaVAE", "graph_prior_vae.settings:CadaVAESettings"),
+    "eszsl": (f"{_BASELINES}.eszsl:ESZSL", f"{_BASELINES}.settings:ESZSLSettings"),
+    "dap": (f"{_BASELINES}.dap:DAP", f"{_BASELINES}.settings:BaselineSettings"),
+    "ale": (f"{_BASELINES}.ale:ALE", f"{_BASELINES}.settings:ALESettings"),
+    "class_norm": (
+        f"{_BASELINES}.class_norm:ClassNorm",
+        f"{_BASELINES}.settings:ClassNormSettings",
+    ),
 }
 
 

@@ -19,14 +19,22 @@ FLAGS = flags.FLAGS
 
 
 def define_features() -> None:
-    flags.DEFINE_string("features", "res101", "The stem of the feature file in an xlsa17 folder.")
+    flags.DEFINE_multi_string(
+        "features", ["res101"], "The stem of a feature file in an xlsa17 folder."
+    )
 
 
 def define_backbone() -> None:
-    flags.DEFINE_string(
+    flags.DEFINE_multi_string(
         "backbone",
-        catalogue.DEFAULT_BACKBONE,
-        "The keras-hub preset that turns photos to features.",
+        None,
+        f"The keras-hub preset for photos. By default {catalogue.DEFAULT_BACKBONE}.",
+    )
+
+
+def define_graph() -> None:
+    flags.DEFINE_string(
+        "graph", "auto", "auto (the data set's own, if any), none, flat, or a file."
     )
 
 
@@ -53,8 +61,9 @@ def define_training() -> None:
     flags.DEFINE_multi_string("axiom", [], "module:function=WEIGHT adds an axiom to proto_ltn.")
     flags.DEFINE_string("recipe", "tuned", "tuned, paper, or a recipe file.")
     flags.DEFINE_string(
-        "graph", "auto", "auto (the data set's own, if any), none, flat, or a file."
+        "attributes", None, "A class table or a splits file, in place of the data's own."
     )
+    define_graph()
     define_set()
     define_seed()
 
@@ -62,6 +71,8 @@ def define_training() -> None:
 def recipe() -> Recipe:
     """The recipe that the flags name. Checks the data's paths too, before any slow import."""
     catalogue.locate(FLAGS.data, FLAGS.features, FLAGS.graph)
+    if FLAGS.attributes:
+        cli.existing(FLAGS.attributes, "attributes")
     named = Recipe.named(FLAGS.recipe, FLAGS.model if FLAGS["model"].present else None, FLAGS.set)
     for axiom in FLAGS.axiom:
         models.parse_axiom(axiom)
@@ -86,8 +97,8 @@ def run_model() -> Any:
     return runs.load_model(cli.existing(FLAGS.run, "run") / runs.MODEL)
 
 
-def dataset(graph: str) -> Dataset:
+def dataset(graph: str, attributes: str | None = None) -> Dataset:
     from common.data.load import load_dataset
 
     cli.start_tensorflow()
-    return load_dataset(FLAGS.data, FLAGS.features, graph, FLAGS.backbone)
+    return load_dataset(FLAGS.data, FLAGS.features, graph, FLAGS.backbone, attributes)

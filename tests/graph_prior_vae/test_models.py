@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 from common import LabelGraph, load_dataset
+from common.evaluation.scoring import Embedded
 from graph_prior_vae.gaussians import STANDARD, kl_divergence
 from graph_prior_vae.relations import Relations
 from tests.support import require, small_recipe, toy, with_generated_features
@@ -129,7 +130,7 @@ def test_the_logistic_classifier_learns_an_added_class():
     model.fit(data.train.features, data.train.labels, verbose=0)
     novel = np.array([[2, -1, 2, -1, 2]], np.float32)
     model.add_classes(["novel"], novel)
-    scores = model.score_points(model.embed_classes(novel), model.class_table())
+    scores = model.score_points(Embedded(model.embed_classes(novel), None), model.class_table())
     assert np.argmax(scores) == 16
 
 

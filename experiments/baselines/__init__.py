@@ -1,0 +1,1 @@
+"""Plain methods from the literature, under the same validation and calibration as our own."""

@@ -1,0 +1,141 @@
+"""Runs models on data sets, and prints one table as Markdown, CSV and LaTeX.
+
+  gzsl compare --data=CUB --data=my_folder --model=proto_ltn --model=eszsl
+  gzsl compare --data=CUB_DIR@features=res50+dinov2s --data=my_folder@splits=10
+
+Each figure has a 95% interval over classes, and each model's H a paired test against the first
+model's. After a data set, @features= names its own feature files, and @splits=N averages over N
+random choices of its unseen classes. Finished runs are kept under --out, and are not repeated.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from absl import flags
+
+from common.data import catalogue
+from common.errors import InputError
+from common.files import write_text
+from experiments.shared import cli, options, tables
+from experiments.shared.recipes import Recipe, parse_assignments
+
+flags.DEFINE_multi_string("data", [catalogue.EMBEDDED], "A data set's name, or a folder.")
+flags.DEFINE_multi_string(
+    "model",
+    ["proto_ltn", "eszsl", "dap", "ale", "class_norm"],
+    "A model, as for train, or a recipe file.",
+)
+options.define_features()
+options.define_backbone()
+options.define_graph()
+flags.DEFINE_integer("seeds", 1, "How many seeds to run, from 0.", lower_bound=1)
+options.define_set()
+flags.DEFINE_string("out", "runs/compare", "The folder for the runs and the tables.")
+FLAGS = flags.FLAGS
+_OPENINGS = {
+    "md": "| Data | Model | T1 | U | S | H | H less",
+    "csv": "data,model,runs,",
+    "tex": "% gzsl compare",
+}
+
+
+class Place(NamedTuple):
+    data: str
+    features: list[str]
+    splits: int
+
+    @classmethod
+    def parse(cls, text: str) -> Place:
+        given: dict[str, str] = {}
+        while (last := text.rpartition("@"))[2].startswith(("features=", "splits=")):
+            text, given = last[0], dict([last[2].split("=", 1)]) | given
+        if not given.get("splits", "0").isdecimal():
+            raise InputError(f"@splits takes a whole number. Received {given['splits']!r}.")
+        features = given["features"].split("+") if "features" in given else FLAGS.features
+        catalogue.locate(text, features, FLAGS.graph)
+        return cls(text, features, int(given.get("splits", 0)))
+
+
+def main() -> None:
+    places, out = list(map(Place.parse, FLAGS.data)), Path(FLAGS.out).expanduser()
+    recipes = {
+        name: Recipe.named(name, None, FLAGS.set)
+        if name.endswith(".toml")
+        else Recipe(name, changes=parse_assignments(FLAGS.set))
+        for name in FLAGS.model
+    }
+    for suffix, opening in _OPENINGS.items():
+        cli.check_replaceable(out / f"compare.{suffix}", opening)
+    cli.start_tensorflow()
+    records = [record for place in places for record in _compare(place, recipes, out)]
+    rows = _readable(records)
+    caption = "In percent, with 95% intervals over classes. Differences are paired."
+    pages = {
+        "md": f"{tables.markdown(rows)}\n\n{caption}\n",
+        "csv": tables.as_csv([records[0], *(record.values() for record in records)]),
+        "tex": f"{_OPENINGS['tex']}. {caption}\n{tables.latex(rows)}\n",
+    }
+    for suffix, page in pages.items():
+        write_text(out / f"compare.{suffix}", page)
+    print(*pages.values(), sep="\n", end="")
+
+
+def _compare(place: Place, recipes: dict[str, Recipe], out: Path) -> list[dict[str, Any]]:
+    from common.data.load import load_dataset
+    from common.evaluation import comparison
+    from experiments.runs import series
+    from experiments.runs.predictions import read_predictions
+
+    whole = load_dataset(place.data, place.features, FLAGS.graph, FLAGS.backbone)
+    tasks = [whole.with_other_unseen(seed) for seed in range(place.splits)] or [whole]
+    title = whole.description + (f", {place.splits} class splits" if place.splits else "")
+    names, records, first = whole.classes.names, [], None
+    for label, recipe in recipes.items():
+        folders = [
+            folder
+            for data in tasks
+            for folder, _ in series.run_seeds(
+                data,
+                recipe,
+                FLAGS.seeds,
+                series.stem_for(out, Path(place.data).resolve().name, data, recipe),
+            )
+        ]
+        draws = comparison.resampled([read_predictions(folder, names) for folder in folders], names)
+        first = first or draws
+        draws["difference"] = draws["harmonic"] - first["harmonic"]
+        record: dict[str, Any] = {"data": title, "model": label, "runs": len(folders)}
+        for name, values in draws.items():
+            ends = (round(100 * end, 2) for end in comparison.Interval.of(values))
+            record |= dict(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
+        records.append(
+            record
+            | {"p": None if draws is first else round(comparison.p_value(draws["difference"]), 4)}
+        )
+    return records
+
+
+def _readable(records: list[dict[str, Any]]) -> list[list[str]]:
+    from common.evaluation.metrics import FIGURES
+
+    def cell(record: dict[str, Any], name: str, sign: str = "") -> str:
+        value, low, high = (record[f"{name}{end}"] for end in ("", "_low", "_high"))
+        return f"{value:{sign}.1f} ({low:.1f} to {high:.1f})"
+
+    rows = [["Data", "Model", *FIGURES.values(), "H less the first's", "p"]]
+    for record in records:
+        paired = (
+            ["", ""]
+            if record["p"] is None
+            else [cell(record, "difference", "+"), f"{max(record['p'], 0.001):.3f}"]
+        )
+        rows.append(
+            [record["data"], record["model"], *(cell(record, name) for name in FIGURES), *paired]
+        )
+    return rows
+
+
+if __name__ == "__main__":
+    cli.run(main)

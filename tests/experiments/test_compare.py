@@ -1,0 +1,131 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import io as matlab
+
+from common import check_model, load_dataset
+from common.evaluation import comparison
+from experiments.runs.folder import load_model
+from experiments.shared import tables
+from experiments.shared.models import model_class
+from tests import support
+
+DATA = support.toy()
+
+
+@pytest.mark.parametrize("name", ["eszsl", "dap"])
+def test_a_closed_form_baseline_keeps_the_contract_with_no_optimiser(name):
+    check_model(model_class(name), folds=1)
+    model = model_class(name)(DATA.classes, folds=1)
+    model.fit(DATA.train.features, DATA.train.labels)
+    assert model.optimizer is None
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "floor"),
+    [
+        ("eszsl", {}, 0.6),
+        ("dap", {}, 0.2),
+        ("ale", {}, 0.6),
+        ("class_norm", {"hidden_units": 128, "learning_rate": 3e-3}, 0.7),
+    ],
+)
+def test_each_baseline_tells_unseen_digit_pairs_apart(name, settings, floor):
+    data = load_dataset("digit_pairs")
+    model = model_class(name)(data.classes, folds=0, **settings)
+    model.fit(data.train.features, data.train.labels, verbose=0)
+    assert (
+        model.evaluate(data.test.features, data.test.labels, return_dict=True)["zsl_top1"] > floor
+    )
+
+
+def test_eszsl_minimises_its_papers_objective():
+    model = model_class("eszsl")(DATA.classes, folds=0, feature_ridge=0.1, attribute_ridge=1)
+    model.adapt(DATA.train.features, DATA.train.labels)
+    x, s = model.standardiser.call(DATA.train.features).numpy(), model.descriptions.numpy()[:12]
+    v, y = model.mapping.numpy(), np.eye(12)[DATA.train.labels]
+    gamma, lam = 0.1 * np.square(x).sum() / 10, np.square(s).sum() / 5
+    gradient = (
+        x.T @ (x @ v @ s.T - y) @ s + gamma * v @ s.T @ s + lam * x.T @ x @ v + gamma * lam * v
+    )
+    assert np.abs(gradient).max() < 1e-4 * np.abs(x.T @ y @ s).max()
+
+
+def test_compare_prints_three_forms_pairs_its_models_and_skips_finished_runs(
+    gzsl, tmp_path, capsys
+):
+    folder = support.write_folder(tmp_path / "50%_data")
+    flags = [f"--data={folder}", f"--data={folder}@splits=2", "--model=proto_ltn", "--model=dap"]
+    flags += ["--set=folds=1", f"--out={tmp_path}/out"]
+    output = gzsl("compare", *flags)
+    table = pd.read_csv(tmp_path / "out/compare.csv")
+    assert (table.runs.tolist(), table.p.isna().tolist()) == ([1, 1, 2, 2], [True, False] * 2)
+    assert table.difference[1] == pytest.approx(table.harmonic[1] - table.harmonic[0], abs=0.02)
+    assert (table.harmonic_low <= table.harmonic).all() and (
+        table.harmonic < table.harmonic_high
+    ).any()
+    ours = [
+        json.loads(p.read_text())["harmonic"]
+        for p in tmp_path.glob("out/*/proto_ltn*/results.json")
+    ]
+    assert sum(ours) == pytest.approx(table.harmonic[0] + 2 * table.harmonic[2], abs=0.03)
+    assert "| 50%_data | dap |" in output and r"50\%\_data & dap" in output
+    capsys.readouterr()
+    assert gzsl("compare", *flags) == output
+    assert capsys.readouterr().err.count("already holds") == 6
+
+
+def test_a_paired_test_sees_a_small_steady_gain_that_the_intervals_do_not():
+    names = [f"c{n}" for n in range(40)]
+
+    def run(extra):
+        classes = np.repeat(names, 50)
+        right = np.tile(np.arange(50), 40) < np.repeat(np.arange(40) % 20 * 2 + 5 + extra, 50)
+        answers = np.where(right, classes, "other")
+        columns = {"class": classes, "predicted": answers, "predicted_unseen": answers}
+        return comparison.resampled(
+            [pd.DataFrame(columns).assign(seen=np.arange(2000) < 1000)], names
+        )
+
+    worse, better = run(0)["harmonic"], run(1)["harmonic"]
+    assert comparison.Interval.of(worse).high > comparison.Interval.of(better).value
+    assert comparison.p_value(better - worse) < 0.01 < comparison.p_value(worse - worse)
+
+
+def test_latex_keeps_text_as_text():
+    assert r"\textbackslash{}input\{a\} \& b" in tables.latex([["x"], [r"\input{a} & b"]])
+
+
+def test_another_programs_scores_get_our_figures(gzsl, tmp_path):
+    data = f"--data={support.write_folder(tmp_path / 'data')}"
+    scores = pd.DataFrame(np.eye(16)[DATA.test.labels], columns=DATA.classes.names)
+    scores.iloc[-3:] = scores.iloc[0]
+    scores.iloc[:, ::-1].to_csv(tmp_path / "scores.csv", index=False)
+    np.save(tmp_path / "scores.npy", scores)
+    for name in ("scores.csv", "scores.npy"):
+        figures = json.loads(gzsl("evaluate", data, f"--scores={tmp_path / name}"))
+        assert (figures["unseen"], figures["seen"]) == (75, 100)
+    np.save(tmp_path / "scores.npy", scores.T)
+    with pytest.raises(SystemExit, match="48 test rows and 16 classes"):
+        gzsl("evaluate", data, f"--scores={tmp_path}/scores.npy")
+
+
+def test_a_useless_view_gets_less_weight_and_other_attributes_are_swapped_in(gzsl, tmp_path):
+    folder = support.write_xlsa17(tmp_path / "data")
+    splits, examples = support.xlsa17_arrays()
+    noise = np.random.default_rng(0).normal(size=(30, 144))
+    matlab.savemat(folder / "noise.mat", examples | {"features": noise})
+    other = {"att": splits["att"][:4, ::-1], "allclasses_names": splits["allclasses_names"][::-1]}
+    matlab.savemat(folder / "sent_splits.mat", other)
+    flags = ["--features=res101", "--features=noise", f"--attributes={folder}/sent_splits.mat"]
+    gzsl("train", f"--data={folder}", *flags, "--set=folds=3", f"--out={tmp_path}/run")
+    model = load_model(tmp_path / "run/model.keras")
+    real, useless = model.chosen.weights_of_views(2)
+    assert useless <= real
+    assert model.source.view_widths(40) == [10, 30]
+    np.testing.assert_array_equal(model.classes.attributes, DATA.classes.attributes[:, :4])
+    assert json.loads(gzsl("evaluate", f"--run={tmp_path}/run"))["seen"] > 50
+    assert len(pd.read_csv(io.StringIO((tmp_path / "run/predictions.csv").read_text()))) == 48
