@@ -45,7 +45,13 @@ setup(
     extras_require={
         "cuda": ["tensorflow[and-cuda]"],
         # keras-hub 0.32 does not import under Keras 3.16.
-        "images": ["keras-hub>=0.32", "keras<3.16", "huggingface-hub", "safetensors"],
+        "images": [
+            "keras-hub>=0.32",
+            "keras<3.16",
+            "huggingface-hub",
+            "safetensors",
+            "tokenizers>=1",
+        ],
         "benchmark": ["torch"],
         "dev": [
             "hdf5storage",

@@ -26,8 +26,8 @@ def export_saved_model(model: ZeroShotModel, folder: Path) -> None:
     features = tf.TensorSpec((None, model.width), tf.float32, "features")
     module.serve = tf.function(serve, input_signature=[features], autograph=False)
     signatures = {"serving_default": module.serve.get_concrete_function()}
-    if model.source.backbone:
-        backbones = Backbones(model.source)
+    if model.source.backbone and not model.source.text:
+        backbones = Backbones(model.source, portable=True)
         _ = [each.network for each in backbones.each]  # built outside the traced function
         module.photo = tf.function(
             lambda pixels: serve(backbones.of_pixels(pixels)),

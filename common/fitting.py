@@ -81,6 +81,9 @@ class Fitter:
         counts = np.bincount(labels, minlength=len(classes))
         seen = counts > 0
         check_limit("seen classes", seen.sum())
+        if model.starts_untrained(counts):
+            model.seen = seen
+            return
         if seen.sum() < 2:
             raise InputError(f"Training needs rows of two classes or more. Received {seen.sum()}.")
         least = model.settings.few_rows
@@ -127,6 +130,8 @@ class Fitter:
 
     def calibrate(self, epochs: int, callbacks: Sequence[Any] = ()) -> Calibration:
         model, made_for = self.model, f"{self._digest}, {epochs} epochs"
+        if not model.trained.any():
+            model.calibration = Calibration(0.0, model.untrained_temperature, made_for=made_for)
         if model.calibration is None or model.calibration.made_for != made_for:
             if self.validation is None or (epochs and not self.validation.training):
                 self.validation = CrossValidation(model, self.rows, epochs, **self.training)
@@ -158,13 +163,12 @@ class Fitter:
         model.stop_training = False
         listeners.on_train_begin()
         listeners.on_epoch_begin(0)
-        sample = self.rows.take(balanced_sample(self.rows.labels, 256))
-        if model.has_loss:
-            features = tf.constant(np.asarray(sample.features, np.float32))
-            terms = model.loss_terms(
-                features, tf.constant(sample.labels), tf.constant([model.seed, 0])
-            )
-        else:
+        rows = self.rows if len(self.rows) else self.few
+        sample, terms = rows.take(balanced_sample(rows.labels, 256)), {}
+        if model.has_loss and len(self.rows):
+            features, key = tf.constant(np.asarray(sample.features, np.float32)), [model.seed, 0]
+            terms = model.loss_terms(features, tf.constant(sample.labels), tf.constant(key))
+        elif len(sample):
             terms = {"loss": evaluate_rows(model, sample)[1]["loss"]}
         logs = {name: float(value) for name, value in terms.items()}
         if validation:
@@ -182,7 +186,7 @@ def apply_calibration(model: Any) -> None:
     found = model.calibration or Calibration()
     names = ("offset", "temperature", "least_score", "longest")
     model.calibrator.store(**{name: getattr(found, name) for name in names})
-    strength = model.settings.description_strength or found.description_strength or USUAL_STRENGTH
+    strength = model.chosen.description_strength or found.description_strength or USUAL_STRENGTH
     model.head.store(description_strength=strength)
     model.head.weigh_descriptions(model.trained, model.classes.described)
 

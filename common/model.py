@@ -12,7 +12,7 @@ import pandas as pd
 import tensorflow as tf
 
 from common import evidence, fitting, objective
-from common.data import batches, inputs
+from common.data import batches, inputs, raw
 from common.data.arrays import chunks
 from common.data.classes import Classes
 from common.data.dataset import Rows
@@ -60,6 +60,7 @@ class ZeroShotModel(keras.Model):
     """
 
     SETTINGS: ClassVar[type[ZeroShotSettings]] = ZeroShotSettings
+    untrained_temperature = 1.0  # of a model that `starts_untrained`, which no fold can measure
     cost_per_score = 1  # how many values `compare` holds in memory for each score
 
     def __init_subclass__(cls) -> None:
@@ -124,6 +125,10 @@ class ZeroShotModel(keras.Model):
         """What `embed_classes` takes for the classes `labels`, were these their attributes."""
         return attributes
 
+    def starts_untrained(self, counts: np.ndarray) -> bool:
+        """Whether, with these rows in each class, it learns nothing and all go to the head."""
+        return False
+
     def choose_settings(self, rows: Rows) -> ZeroShotSettings:
         """Fills in what `settings` leaves to the data. By default, searches the `GRID`."""
         grid = self.SETTINGS.GRID
@@ -169,9 +174,9 @@ class ZeroShotModel(keras.Model):
     def score(self, features: tf.Tensor, table: ClassTable) -> tuple[tf.Tensor, tf.Tensor]:
         """Calibrated scores `[rows, classes]`, and whether each row is of any known class."""
         rows = self.embed(features)
-        raw = self.score_points(rows, table)
-        known = self.calibrator.is_known(rows.points, raw, table.prototypes)
-        return raw / self.calibrator.temperature.value, known
+        scores = self.score_points(rows, table)
+        known = self.calibrator.is_known(rows.points, scores, table.prototypes)
+        return scores / self.calibrator.temperature.value, known
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return self.score(tf.cast(features, tf.float32), self.class_table())[0]
@@ -186,8 +191,17 @@ class ZeroShotModel(keras.Model):
 
     def read_rows(self, x: Any, y: Any, *steps: int | None) -> Rows:
         if not self.width:
-            self.source = inputs.with_feature_names(self.source, x)
+            x = self._first_input(x)
         return inputs.read_rows(x, y, self.classes, self.source, self.width, *steps)
+
+    def _first_input(self, x: Any) -> Any:
+        """The first rows say what kind of features the model takes, and so how names are read."""
+        if items := raw.raw_items(x):
+            source = self.source if self.source.backbone else None
+            x, self.source = raw.encoded(items, source, self.classes.has_attributes)
+        self.source = inputs.with_feature_names(self.source, x)
+        self.classes = self.classes.embedded(self.source)
+        return x
 
     def score_batches(self, x: Any, table: ClassTable | None = None) -> Iterator[scoring.Scored]:
         """Calibrated scores a block of rows at a time, in bounded memory."""
@@ -216,7 +230,7 @@ class ZeroShotModel(keras.Model):
     def predict_on_batch(self, x: Any) -> np.ndarray:
         return self.predict(x)
 
-    def classify(self, x: Any, top_k: int = 1, among: str = "all") -> pd.DataFrame:
+    def classify(self, x: Any, top_k: int = 1, among: str | Sequence[str] = "all") -> pd.DataFrame:
         """Each row's likeliest classes, as `input`, `rank`, `class`, `probability` and `known`."""
         return pd.concat(scoring.rank_batches(self, [x], top_k, among), ignore_index=True)
 
@@ -227,6 +241,8 @@ class ZeroShotModel(keras.Model):
         swap their values of it. The other two columns, named after the classes, are those values.
         """
         features = np.asarray(self.read_features(x), np.float32)
+        if not self.classes.has_attributes or not self.trained.any():
+            raise InputError("explain weighs attributes, and this model has learnt from none.")
         if len(features) != 1:
             raise InputError(f"explain takes one row. Received {len(features)}.")
         return attribute_support(self, features)
@@ -333,6 +349,9 @@ class ZeroShotModel(keras.Model):
         """
         _refuse_weights(options.pop("sample_weight", None), options.pop("class_weight", None))
         callbacks, steps, stream = list(callbacks or []), options.get("steps_per_epoch"), None
+        if x is None and unlabelled is not None and not self.width:
+            unlabelled = inputs.read_features(self._first_input(unlabelled), self.source, 0)
+            x, y = unlabelled[:0], np.zeros(0, int)
         if isinstance(x, batches.BATCHED):
             gathered = batches.first_batches(x, steps, whole=True)
             stream, batch_size = (
@@ -356,6 +375,7 @@ class ZeroShotModel(keras.Model):
         self.fitter.take_rows(rows, batch_size=batch_size, steps_per_epoch=steps)
 
         epochs = self.planned_epochs if epochs is None or not self.has_loss else epochs
+        epochs = epochs if self.trained.any() else 0
         if epochs and unlabelled is not None and self.trains_on_unlabelled(unlabelled):
             unlabelled = None
         if epochs:
@@ -464,14 +484,15 @@ class ZeroShotModel(keras.Model):
     def add_classes(
         self,
         names: Sequence[str],
-        attributes: Any,
+        attributes: Any = None,
         parents: Mapping[str, str | Sequence[str]] | None = None,
     ) -> None:
         """Appends unseen classes. No weight changes, and neither do the other classes' scores.
 
         Args:
             names: The new classes.
-            attributes: `[new classes, attributes]`, on the scale of the training attributes.
+            attributes: `[new classes, attributes]`, on the scale of the training attributes, in
+                any form that `Classes` takes.
             parents: For some or all of the new classes, their parents in the model's graph.
         """
         self.require_fitted()

@@ -56,9 +56,7 @@ def _of_run() -> dict[str, Any]:
     from common.data.dataset import Rows
     from common.evaluation.scoring import evaluate_rows
 
-    data = _test_data(
-        where, features, model.source if model.source.backbone else catalogue.DEFAULT_BACKBONE
-    )
+    data = _test_data(where, features, model.source if model.source.backbone else None)
     with about(where):
         model.source.require_same(data.source)
     if data.source.feature_file and data.origin["features"] != origin.get("features", features):
@@ -78,9 +76,7 @@ def _of_scores(path: Path) -> dict[str, Any]:
     from common.evaluation.metrics import Verdicts
     from experiments.shared.inputs import read_scores
 
-    data = _test_data(
-        FLAGS.data or catalogue.EMBEDDED, FLAGS.features or "res101", catalogue.DEFAULT_BACKBONE
-    )
+    data = _test_data(FLAGS.data or catalogue.EMBEDDED, FLAGS.features or "res101", None)
     scores = read_scores(path, data.classes.names)
     if scores.shape != (len(data.test), len(data.classes)):
         raise InputError(

@@ -53,7 +53,7 @@ class AttributePredicates(keras.layers.Layer):
         self.built = True
 
     def describe(self, classes: Classes, trained: np.ndarray) -> None:
-        reference = classes.attributes[trained]
+        reference = classes.attributes[trained | ~trained.any()]
         heeded = classes.known & (np.ptp(reference, axis=0) > 0)
         shares = heeded / np.maximum(heeded.sum(axis=1, keepdims=True), 1)
         rivals = self.conjunct.rivals.numpy()  # Classes that come later must change no score.
@@ -78,15 +78,17 @@ class AttributePredicates(keras.layers.Layer):
     def truths(self, features: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
         """`has`, as `[rows, attributes]`."""
         if self.bayes is None and not self.probe.bias.shape[0]:
-            raise InputError("This model has no attribute classifiers yet. Fit it first.")
+            raise InputError("This model has no attribute classifiers, as no class has trained.")
         return self.bayes.truths(features) if self.bayes else self.probe.truths(points)
 
-    def shows(self, truths: tf.Tensor, wanted: tf.Tensor, heeded: tf.Tensor) -> tf.Tensor:
-        """`[rows, classes]`: the log-truth that each `has` is as the class wants."""
+    def errors(self, truths: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        """`[rows, labels]`: the mean squared gap between each `has` and what the class wants."""
+        wanted, heeded = (
+            tf.gather(part.value, labels) for part in (self.conjunct.wanted, self.conjunct.heeded)
+        )
         errors = tf.matmul(tf.square(truths), heeded, transpose_b=True)
         errors -= 2 * tf.matmul(truths, heeded * wanted, transpose_b=True)
-        errors += tf.reduce_sum(heeded * tf.square(wanted), axis=1)
-        return -self.conjunct.weight.value * errors
+        return errors + tf.reduce_sum(heeded * tf.square(wanted), axis=1)
 
 
 def among_novel(

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from common.data.classes import Classes
-from common.data.graph import LabelGraph
 from common.layers.conditioning import condition_attributes
 from common.layers.head import usual_count
 from proto_ltn.settings import ProtoLTNSettings
 
 _JITTER = 1e-7  # Classes with one description make the kernel singular.
+_TEXT_WIDTH = 0.5
 
 
 def class_kernel(
@@ -21,7 +21,7 @@ def class_kernel(
     settings: ProtoLTNSettings,
     attributes: np.ndarray | None = None,
 ) -> np.ndarray:
-    """`[labels, seen]`: how alike classes are, by their attributes and by their ancestors.
+    """`[labels, seen]`: how alike classes are, by their attributes, ancestors and words.
 
     All scales come from the `seen` classes, so adding a class changes no other class's row.
 
@@ -31,22 +31,25 @@ def class_kernel(
     reference = classes.attributes[seen]
     rows = classes.attributes[labels] if attributes is None else attributes
     both = condition_attributes(np.vstack([rows, reference]), reference, settings)
-    rows, columns = np.split(both, [len(rows)])
-    distances = (rows**2).sum(axis=1)[:, None] + (columns**2).sum(axis=1) - 2 * rows @ columns.T
-    width = settings.kernel_width or 1.0
-    # Distances average 2. The divisor keeps the ridge's meaning the same at every width.
-    kernel = np.exp(-width * distances / 2) / -np.expm1(-width)
+    kernel = _gaussian(both[: len(rows)], both[len(rows) :], settings.kernel_width or 1.0)
     if settings.graph_weight and classes.graph:
-        kernel += settings.graph_weight * lineage_kernel(classes.graph, labels, seen)
+        kernel += settings.graph_weight * classes.graph.kinship(labels, seen)
+    if settings.text_weight and (others := further_embeddings(classes)):
+        words = np.hstack(others).astype(float)
+        words = (words - words[seen].mean(axis=0)) / (np.sqrt(words[seen].var(axis=0).sum()) or 1)
+        kernel += settings.text_weight * _gaussian(words[labels], words[seen], _TEXT_WIDTH)
     return kernel
 
 
-def lineage_kernel(graph: LabelGraph, labels: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """The cosine between sets of ancestors, each with the class itself and without any root."""
-    is_below_root = graph.lineages[seen].sum(axis=0) < len(seen)
-    lineages = sparse.csr_array(graph.lineages.multiply(is_below_root), dtype=float)
-    lengths = np.sqrt(np.maximum(lineages.sum(axis=1), 1))
-    return (lineages[labels] @ lineages[seen].T).toarray() / lengths[labels, None] / lengths[seen]
+def further_embeddings(classes: Classes) -> list[np.ndarray]:
+    """Those of names and sentences, less the one that stands in for attributes."""
+    return list(classes.embeddings.values())[0 if classes.has_attributes else 1 :]
+
+
+def _gaussian(rows: np.ndarray, columns: np.ndarray, width: float) -> np.ndarray:
+    distances = (rows**2).sum(axis=1)[:, None] + (columns**2).sum(axis=1) - 2 * rows @ columns.T
+    # Distances average 2. The divisor keeps the ridge's meaning the same at every width.
+    return np.exp(-width * distances / 2) / -np.expm1(-width)
 
 
 def kernel_root(kernel: np.ndarray) -> np.ndarray:

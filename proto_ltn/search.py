@@ -53,6 +53,8 @@ EMBEDDING_GRID: dict[str, tuple[Any, ...]] = {
 }
 STRAY_SHARES = (0.0, 0.3, 0.7, 1.0)
 VIEW_WEIGHTS = (0, 0.1, 0.3, 1, 3, 10)
+NAME_WEIGHTS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
+TEXT_WEIGHTS = (0.0, 0.1, 0.3, 1.0, 3.0)
 ATTRIBUTE_WEIGHTS = (0.0, 0.3, 1.0, 3.0)
 
 _DEAR_WIDTH = 512
@@ -89,6 +91,7 @@ class KernelValidation(CrossValidation):
             self._moments_of
         )
         self._block = functools.lru_cache(4 * blocks * len(self.folds))(self._whiten)
+        self._names = functools.cache(lambda n: self._twins[n].names.read(self._held_out(n)))
         self._bayes_truths = functools.cache(self._read_attributes)
 
     @property
@@ -115,13 +118,18 @@ class KernelValidation(CrossValidation):
             readings = (
                 self._bayes_truths(number) if has_bayes else twin.predicates.probe.truths(points)
             )
+        if twin.names:
+            twin.weigh_names()
+            readings = tf.concat([readings, self._names(number)], axis=1)
         return FoldModel(
             twin, Embedded(points, readings), self.rows.labels[self.folds[number].held_out]
         )
 
     def twin(self, number: int, settings: ProtoLTNSettings) -> Any:
         if number not in self._twins:
-            twin = self._twins[number] = self.model.twin(settings, axioms=())
+            twin = self._twins[number] = self.model.twin(
+                settings, axioms=(), classes=self.classes_of(number)
+            )
             seen = np.unique(self.rows.labels[self.folds[number].train])
             twin.build_from_config({"width": self.rows.features.shape[1], "seen": seen})
         self._twins[number].reconfigure(settings)
@@ -196,9 +204,15 @@ def starting_point(validation: KernelValidation, given: ProtoLTNSettings) -> Pro
         )
         has_rows = len(validation.rows) >= 10 * validation.among.sum()
         if features.shape[1] < views.MEASUREMENTS and has_rows and validation.can_search:
-            start = start.filled(stray_share=0.3, attribute_weight=1.0)
+            start = start.filled(stray_share=0.3, attribute_weight=float(classes.has_attributes))
     if len(validation.widths) > 1:
         start = start.filled(view_weights=",".join("1" * len(validation.widths)))
+    if validation.model.source.worded_view:
+        start = start.filled(name_weight=1.0)
+    if kernel.further_embeddings(classes):
+        start = start.filled(text_weight=0.1)
+    if classes.rules:
+        start = start.filled(attribute_weight=0.3)
     return start.filled(**START, directions=features.shape[1] >= 64)
 
 
@@ -211,9 +225,13 @@ def search(validation: KernelValidation, given: ProtoLTNSettings) -> ProtoLTNSet
         start = start.replace(graph_weight=0.3)
     else:
         del grid["graph_weight"]
+    if start.text_weight is not None:
+        grid["text_weight"] = TEXT_WEIGHTS
     ascent = Search(validation, given, start)
 
     def weigh_blocks() -> None:
+        if validation.model.source.worded_view:
+            ascent.sweep({"name_weight": NAME_WEIGHTS})
         if width < views.MEASUREMENTS:
             ascent.sweep({"stray_share": STRAY_SHARES})
         for view in range(len(validation.widths)) if len(validation.widths) > 1 else ():
@@ -228,4 +246,6 @@ def search(validation: KernelValidation, given: ProtoLTNSettings) -> ProtoLTNSet
     ascent.sweep(EMBEDDING_GRID, neighbours_only=True, race=width > _DEAR_WIDTH)
     weigh_blocks()
     ascent.sweep(grid)
+    if not validation.model.classes.has_attributes:
+        return ascent.best
     return ascent.sweep({"attribute_weight": ATTRIBUTE_WEIGHTS}, neighbours_only=True)

@@ -60,7 +60,7 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
         "SUN": (60.4, 20.4, 36.8, 26.2),
     }
 
-    grounding: str = setting("kernel", choices=("kernel", "network"))
+    grounding: str = setting("kernel", choices=("kernel", "network", "names"))
     taxonomy_weight: float = setting(0.0, least=0)
     # The network grounding.
     hidden_units: int = setting(1600, least=1, most=65_536)
@@ -69,6 +69,7 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
     ridge: float | None = setting(None, least=1e-5)
     kernel_width: float | None = setting(None, least=0.01)
     graph_weight: float | None = setting(None, least=0)
+    text_weight: float | None = setting(None, least=0)
     miss_shrinkage: float | None = setting(None, least=0)
     spread: float | None = setting(None, least=0)
     # The conjuncts of isOfClass.
@@ -76,6 +77,7 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
     view_weights: str | None = setting(None, pattern=_WEIGHTS)
     attribute_model: str | None = setting(None, choices=("bayes", "linear"))
     attribute_weight: float | None = setting(None, least=0)
+    name_weight: float | None = setting(None, least=0)
 
     def weights_of_views(self, count: int) -> list[float]:
         return (
@@ -85,7 +87,8 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
     @property
     def of_kernel(self) -> tuple[Any, ...]:
         """The values on which the kernel depends."""
-        return self.attribute_power, self.attribute_scaling, self.kernel_width, self.graph_weight
+        weights = (self.graph_weight, self.text_weight)
+        return self.attribute_power, self.attribute_scaling, self.kernel_width, *weights
 
     def search_space(self) -> dict[str, Any]:
         if self.grounding == "network":  # the authors' grid

@@ -96,7 +96,7 @@ class ZeroShotWorld(World):
         classes, is_rows = self._model.classes, isinstance(subjects, Examples)
         if not is_rows and getattr(subjects, "numbers", None) is None:
             raise InputError("has takes rows, such as world.queries, or classes' prototypes.")
-        column = classes.attribute_index.find(str(name))
+        column = classes.attribute_index.find(str(name)) if classes.has_attributes else None
         if column is not None:
             wanted = self._model.predicates.conjunct.wanted.value
             truths = (

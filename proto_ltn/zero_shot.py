@@ -14,21 +14,25 @@ from common.data.arrays import as_features
 from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.data.inputs import repeatable_blocks
+from common.data.rules import Rule
 from common.errors import InputError
 from common.evaluation.scoring import ClassTable, Embedded
 from common.layers.head import Evidence, usual_count
 from common.model import ZeroShotModel
 from common.versions import FORMAT_1_COUNT
-from proto_ltn import kernel, knowledge, views
+from proto_ltn import kernel, knowledge, rules, views
 from proto_ltn.attributes import AttributePredicates, among_novel
 from proto_ltn.axioms import taxonomy
 from proto_ltn.groundings import KernelGrounding, NetworkGrounding
+from proto_ltn.names import NEARNESS_SCALE, NameGrounding, NamePredicate
 from proto_ltn.predicates import RELATION_UNITS, Examples, Prototypes
 from proto_ltn.search import KernelValidation, search
 from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.world import ZeroShotWorld
 
 _FEW_CLASSES = 200
+_ENOUGH_CLASSES, _ENOUGH_ROWS = 15, 5
+_LED_BY_NAMES = {"name_weight": 1.0, "description_strength": 1.0, "crowding": 0.6}
 
 
 @keras.saving.register_keras_serializable("gzsl")
@@ -67,7 +71,23 @@ class ProtoLTN(ZeroShotModel):
         is_plain = settings.predicate == "euclidean" and not settings.exclusive
         return 0 if is_plain and self.knowledge.names == ["affirmative"] else 10
 
+    def starts_untrained(self, counts: np.ndarray) -> bool:
+        """Names lead until enough classes have rows for a kernel to do better."""
+        asked, has_names = self.settings.grounding, self.source.worded_view is not None
+        if asked == "names" and not has_names:
+            raise InputError("grounding=names needs rows of text, or SigLIP's features.")
+        if self.classes.has_attributes:
+            is_small = (counts > 0).sum() < 2
+        else:
+            is_small = (counts >= _ENOUGH_ROWS).sum() < _ENOUGH_CLASSES and not self.planned_epochs
+        return asked == "names" or (
+            asked == "kernel" and has_names and is_small and not self.is_twin
+        )
+
     def choose_settings(self, rows: Rows) -> ProtoLTNSettings:
+        if not self.trained.any():
+            settings = self.settings.replace(grounding="names", epochs=0, attribute_weight=0)
+            return settings.filled(**_LED_BY_NAMES)
         settings = self.settings.filled(epochs=self.planned_epochs)
         if settings.predicate != "euclidean" or settings.grounding == "network":
             settings = settings.replace(directions=settings.predicate == "cosine")
@@ -91,7 +111,15 @@ class ProtoLTN(ZeroShotModel):
         self.grounding: Any
         usual = "bayes" if self.width < views.MEASUREMENTS else "linear"
         self.predicates = AttributePredicates((self.chosen.attribute_model or usual) == "bayes")
-        if self.chosen.grounding == "kernel":
+        view = self.source.worded_view
+        self.names = NamePredicate(*view) if view and self.chosen.name_weight is not None else None
+        if self.chosen.grounding == "names":
+            self.grounding = NameGrounding(self.source.view_widths(self.width))
+            self.knowledge.build(input_shape)
+            self.head.is_centred = True
+            weight = self.chosen.name_weight or 1.0
+            self.untrained_temperature = self.chosen.alpha * weight / NEARNESS_SCALE
+        elif self.chosen.grounding == "kernel":
             self.grounding = KernelGrounding(
                 self.chosen, np.flatnonzero(self.trained), self._looks()
             )
@@ -114,6 +142,8 @@ class ProtoLTN(ZeroShotModel):
     def describe_classes(self) -> None:
         super().describe_classes()
         self.predicates.describe(self.classes, self.trained)
+        if self.names:
+            self.names.describe(self.classes)
 
     def _looks(self, rows: Rows | None = None) -> dict[views.Look, float]:
         widths = self.source.view_widths(self.width)
@@ -121,7 +151,7 @@ class ProtoLTN(ZeroShotModel):
         return views.looks(self.chosen, widths, signed)
 
     def solve(self, rows: Rows) -> None:
-        if self.predicates.bayes:
+        if self.predicates.bayes and len(rows):
             self.predicates.bayes.adapt(rows, self.predicates.conjunct.wanted.numpy())
         if self.chosen.grounding == "kernel":
             if len(np.unique(rows.labels)) < self.trained.sum():
@@ -154,7 +184,14 @@ class ProtoLTN(ZeroShotModel):
             spread=spread,
         )
 
+    def weigh_names(self) -> None:
+        if self.names:
+            self.names.store(weight=self.chosen.alpha * self.chosen.name_weight * self.names.scale)
+
     def adapt_predicates(self) -> None:
+        self.weigh_names()
+        if not self.trained.any():
+            return
         prototypes, chosen = self.prototypes(np.flatnonzero(self.trained)).numpy(), self.chosen
         weight = chosen.alpha * (chosen.attribute_weight or 0.0)
         self.predicates.adapt(prototypes, self.trained, weight, bool(chosen.directions))
@@ -167,7 +204,7 @@ class ProtoLTN(ZeroShotModel):
             self.describe_classes()
 
     def fit_head(self, rows: Rows) -> None:
-        if self.chosen.grounding == "network":  # The kernel's embedding never changes.
+        if self.chosen.grounding != "kernel":  # The kernel's embedding never changes.
             super().fit_head(rows)
         self.adapt_predicates()
 
@@ -181,25 +218,40 @@ class ProtoLTN(ZeroShotModel):
 
     def embed(self, features: tf.Tensor) -> Embedded:
         points = tf.convert_to_tensor(self.embed_examples(features))
+        has = self.predicates.truths(features, points) if self.reads_attributes else points[:, :0]
         return Embedded(
-            points,
-            self.predicates.truths(features, points) if self.reads_attributes else points[:, :0],
+            points, tf.concat([has, self.names.read(features)], 1) if self.names else has
         )
 
     def class_table(self, calibrated: bool = True, trial: Evidence | None = None) -> ClassTable:
         table = super().class_table(calibrated, trial)
-        if not self.reads_attributes:
+        if self.head.is_centred:  # A class with examples would also take its neighbours' rows.
+            moves = tf.reduce_sum(tf.square(table.prototypes - self.head.centre(trial)), axis=1)
+            table = table._replace(bias=table.bias - self.head.crowding.value * moves)
+        if not self.reads_attributes and not self.names:
             return table
-        conjunct, novelty = self.predicates.conjunct, self.head.novelty(self.trained, trial)
-        others = (conjunct.wanted.value, conjunct.heeded.value, novelty, conjunct.rivals.value)
-        return table._replace(others=tuple(map(tf.convert_to_tensor, others)))
+        labels = tf.range(len(self.classes), dtype=tf.float32)
+        return table._replace(others=(labels, self.head.novelty(self.trained, trial)))
 
     def conjuncts(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         """`[rows, classes]`: the log-truths of all that `isOfClass` conjoins with Eq. 16."""
-        wanted, heeded, novelty, rivals = table.others
-        near = table.sharpness * self.compare(rows.points, table.prototypes) + table.bias
-        shows = table.sharpness * self.predicates.shows(rows.readings, wanted, heeded)
-        return among_novel(near, shows, novelty, rivals)
+        labels, novelty = tf.cast(table.others[0], tf.int32), table.others[1]
+        matches = self.names.matches(rows.readings, labels) if self.names else 0.0
+        if not self.reads_attributes:
+            return matches
+        conjunct, has = (
+            self.predicates.conjunct,
+            rows.readings[:, : len(self.classes.attribute_names)],
+        )
+        near = table.sharpness * self.compare(rows.points, table.prototypes) + table.bias + matches
+        errors = self.predicates.errors(has, labels)
+        if self.classes.rules:
+            temperature = self.calibrator.temperature.value
+            errors = rules.with_rules(
+                errors, self.classes, self.trained, labels, has, near / temperature
+            )
+        shows = -table.sharpness * conjunct.weight.value * errors
+        return matches + among_novel(near, shows, novelty, tf.gather(conjunct.rivals.value, labels))
 
     def compare(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
         return self.knowledge.similarity.table(points, prototypes)
@@ -251,11 +303,14 @@ class ProtoLTN(ZeroShotModel):
             twin.unlabelled = tf.constant(np.asarray(held_out.features, np.float32))
         return twin
 
-    def truth(self, formula: knowledge.Axiom, x: Any = None, y: Any = None) -> Any:
+    def truth(self, formula: knowledge.Axiom | str, x: Any = None, y: Any = None) -> Any:
         """How true `formula` is: a number, or an array with an axis for each free variable.
 
-        `x` grounds both `queries` and `unlabelled`, and `y` grounds `labels`.
+        `x` grounds both `queries` and `unlabelled`, and `y` grounds `labels`. Text is a rule,
+        whose truth is given for each row.
         """
+        if isinstance(formula, str):
+            formula = rules.as_formula(Rule(formula))
         features = as_features(
             self.read_features(np.zeros((0, self.width or 1)) if x is None else x)
         )

@@ -1,66 +1,49 @@
 """Photos to features, through a pretrained keras-hub backbone and a cache."""
 
-import contextlib
-import dataclasses
-import functools
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
 from common.data import presets
-from common.data.catalogue import DEFAULT_BACKBONE, several
-from common.data.feature_cache import FeatureCache
+from common.data.catalogue import DEFAULT_BACKBONE, is_siglip, several
+from common.data.encoder import Encoder
 from common.data.photos import decode
 from common.data.source import Source
-from common.errors import InputError, decoding
-from common.layers.precision import float32_layers
-
-_BATCH = 16
+from common.errors import InputError
 
 
-class Backbone:
-    """A frozen network, with its own preprocessing and pooling.
+class Backbone(Encoder):
+    """A frozen network, with its own preprocessing and pooling."""
 
-    Args:
-        preset: A keras-hub preset, or a run's `Source`, whose features it must then repeat.
-    """
+    UNIT, BLOCK = "photo", 16
 
-    def __init__(self, preset: str | Path | Source) -> None:
-        if not isinstance(preset, Source):
-            local = Path(preset).expanduser()
-            preset = Source(backbone=str(local.resolve() if local.is_dir() else preset))
-        if preset.backbone is None:
+    def __init__(self, preset: str | Path | Source, portable: bool = False) -> None:
+        if isinstance(preset, Source) and (preset.backbone is None or preset.text):
             raise InputError(
                 "This model cannot take photos: it was trained on features that gzsl did not "
-                "extract, and another network's features would give meaningless answers. "
+                "extract from photos, and another network's would give meaningless answers. "
                 "Give features made in the same way, or train on a folder of photos."
             )
-        self.name = preset.backbone
-        self._folder = presets.preset_folder(self.name)
-        self.steps = preset.preprocessing or presets.own_preprocessing(self._folder, self.name)
-        weights = presets.weights_digest(self._folder)
-        self.source = dataclasses.replace(preset, preprocessing=self.steps, weights=weights)
-        preset.require_same(self.source)
-        self._embed = tf.function(self.embed, autograph=False, reduce_retracing=True)
+        super().__init__(preset, portable)
 
-    @functools.cached_property
-    def network(self) -> Any:
-        try:
-            import keras_hub
-        except ImportError as error:
-            raise presets.missing_extra(error) from None
+    def describe(self, preset: Source) -> dict[str, Any]:
+        self.steps = preset.preprocessing or presets.own_preprocessing(self.folder, self.name)
+        return {"preprocessing": self.steps}
+
+    def load_network(self, keras_hub: Any, dtype: str) -> Any:
         shape = (self.steps["size"], self.steps["size"], 3)
-        with decoding(f"The backbone {self.name}", "a keras-hub preset"), float32_layers():
-            return keras_hub.models.Backbone.from_preset(
-                str(self._folder), image_shape=shape, dtype="float32"
-            )
+        if is_siglip(self.name):
+            from common.data.siglip import photo_tower
+
+            return photo_tower(self.folder, shape, dtype)
+        return keras_hub.models.Backbone.from_preset(
+            str(self.folder), image_shape=shape, dtype=dtype
+        )
 
     def prepare(self, pixels: tf.Tensor) -> tf.Tensor:
         """RGB bytes `[height, width, 3]` to the network's input `[size, size, 3]`."""
@@ -80,6 +63,9 @@ class Backbone:
         inputs = self.network.input
         output = self.network(dict.fromkeys(inputs, images) if isinstance(inputs, dict) else images)
         rank = output.shape.rank if tf.is_tensor(output) else None
+        output = tf.cast(output, tf.float32) if rank else output
+        if rank == 2:
+            return output
         if rank == 4:
             return tf.reduce_mean(output, axis=[1, 2])
         if rank == 3 and self.steps["pooling"] == "class_token":
@@ -88,45 +74,8 @@ class Backbone:
             return tf.reduce_mean(output, axis=1)
         raise InputError(f"gzsl does not know how {self.name} pools its output to one vector.")
 
-    def features(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:
-        """Blocks of features in the order of `paths`. Only photos new to the cache are computed.
-
-        Raises:
-            InputError: After the last block, naming every photo that could not be read.
-        """
-        unreadable: list[str] = []
-        with (
-            contextlib.closing(FeatureCache()) as cache,
-            ThreadPoolExecutor() as pool,
-            tqdm(total=len(paths), desc="Photos", unit="photo", leave=False) as progress,
-        ):
-            for start in range(0, len(paths), _BATCH):
-                batch = paths[start : start + _BATCH]
-                keys = list(pool.map(self._key, batch))
-                rows = cache.get(keys)
-                jobs = {
-                    key: pool.submit(self._load, path)
-                    for key, path in zip(keys, batch, strict=True)
-                    if key not in rows
-                }
-                unreadable += [str(job.exception()) for job in jobs.values() if job.exception()]
-                images = {key: job.result() for key, job in jobs.items() if not job.exception()}
-                if images:
-                    fresh = dict(zip(images, self._compute(list(images.values())), strict=True))
-                    cache.put(fresh)
-                    rows |= fresh
-                progress.update(len(batch))
-                if not unreadable:
-                    yield np.stack([rows[key] for key in keys])
-        if unreadable:
-            raise InputError("\n".join([*unreadable, "Repair or remove these, and run again."]))
-
-    def _compute(self, images: list[tf.Tensor]) -> np.ndarray:
-        _ = self.network  # It must be built outside the compiled function.
-        features = self._embed(tf.stack(images)).numpy()
-        if not np.isfinite(features).all():
-            raise InputError(f"The backbone {self.name} gives features that are not finite.")
-        return features
+    def _compute(self, images: Sequence[tf.Tensor]) -> np.ndarray:
+        return self.run(tf.stack(images))
 
     def _key(self, path: Path) -> bytes:
         recipe = json.dumps([self.source.weights, self.steps], sort_keys=True).encode()
@@ -140,10 +89,10 @@ class Backbone:
 class Backbones:
     """One backbone or several, whose features stand side by side as views of each photo."""
 
-    def __init__(self, presets: Any) -> None:
+    def __init__(self, presets: Any, portable: bool = False) -> None:
         if isinstance(presets, Source):
             presets = [view for _, view in presets.views] or [presets]
-        self.each = [Backbone(preset) for preset in several(presets or DEFAULT_BACKBONE)]
+        self.each = [Backbone(preset, portable) for preset in several(presets or DEFAULT_BACKBONE)]
         self._widths = [0] * len(self.each)
 
     def features(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:

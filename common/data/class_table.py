@@ -1,4 +1,4 @@
-"""The class table: a name, attributes and perhaps parents for each class."""
+"""The class table: a name for each class, and any attributes, sentence, rule or parents."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from common.data.log import ReadLog, counted
+from common.data.statements import RULE_HEADERS, TEXT_HEADERS
 from common.data.tables import roles
+from common.data.tables.formats import TEXTS
 from common.data.tables.numbers import is_number, is_value
 from common.data.tables.table import Table
 from common.data.text import read_text
@@ -28,7 +30,8 @@ class ClassTable:
     """What a class table says.
 
     Attributes:
-        attributes: `[classes, attributes]`, indexed by name.
+        attributes: Indexed by name, as `Classes` takes it: with any categories, `description`
+            and `rule` as text.
         parents: Each class's parents, where the table gives any.
         ids: Other columns that identify the classes, by which samples may be labelled.
     """
@@ -48,21 +51,36 @@ def read_class_table(
         known: Headers that are attributes, whatever they look like.
     """
     table = Table(path, [*_NAME_HEADERS, "id"], log)
+    if _is_list(table):
+        listed, numbers = _read_list(path)
+        table.log.read(path, counted(len(listed), "name"))
+        return ClassTable(pd.DataFrame(index=listed), ids=[numbers] if numbers else [])
     if not table.sample:
-        raise InputError(f"{path} needs a header, then a row for each class: a name and numbers.")
+        raise InputError(f"{path} needs a header, then a row for each class.")
     names, wanted = _name_column(table), set(map(plain, labels))
     transposed = wanted <= set(map(plain, table.header)) - set(map(plain, table.cells(names)))
     if wanted and transposed and not table.header_is_count(table.columns):
         result = _by_columns(table)
     else:
-        result = _by_rows(table, names, wanted, set(map(plain, known)))
+        result = _by_rows(table, names, wanted, known)
     table.log.read(path, _contents(result.attributes))
     return result
 
 
+def _is_list(table: Table) -> bool:
+    """Whether a text file has just a name on each line, which may hold commas and spaces."""
+    if table.path.suffix.lower() not in TEXTS or table.find(*_NAME_HEADERS, "label") is not None:
+        return False
+    has_values = any(is_value(cell) for c in table.columns[1:] for cell in table.cells(c))
+    has_words = table.find(*TEXT_HEADERS, *RULE_HEADERS, "parent", "parents") is not None
+    is_bare = table.path.suffix.lower() == ".txt" and not has_values and not has_words
+    return is_bare or len(table.columns) == 1
+
+
 def _contents(attributes: pd.DataFrame) -> str:
     classes, width = attributes.shape
-    return f"{counted(classes, 'class', 'classes')}, {counted(width, 'attribute')}"
+    kind = "attribute" if all(dtype.kind == "f" for dtype in attributes.dtypes) else "column"
+    return f"{counted(classes, 'class', 'classes')}, {counted(width, kind)}"
 
 
 def _name_column(table: Table) -> int:
@@ -88,7 +106,7 @@ def _holds_names(cells: Sequence[str]) -> bool:
     return all(cells) and sum(map(is_value, cells)) < len(cells) / 2
 
 
-def _by_rows(table: Table, names: int, labels: set[str], known: set[str]) -> ClassTable:
+def _by_rows(table: Table, names: int, labels: set[str], known: Sequence[str]) -> ClassTable:
     parents = [c for c in table.columns if _PARENTS_HEADER.fullmatch(plain(table.header[c]))]
     others = [column for column in table.columns if column not in (names, *parents)]
     if others and table.header[names] and table.find(*_NAME_HEADERS) is None:
@@ -97,30 +115,37 @@ def _by_rows(table: Table, names: int, labels: set[str], known: set[str]) -> Cla
             raise InputError(
                 f"{table.path} has no header. Add a row: 'class', then the attributes' names."
             )
-    numeric = table.data_columns({names, *parents}, known)
-    check_limit("attributes", len(numeric))
-    if not numeric:
-        raise InputError(f"{table.path} has no column of attributes.")
+    worded = [c for c in (table.find(*TEXT_HEADERS), table.find(*RULE_HEADERS)) if c in others]
+    worded = [c for c in worded if not all(map(is_value, table.cells(c)))]
+    columns = table.data_columns({names, *parents, *worded}, known)
+    check_limit("attributes", len(columns))
+    worded += table.categorical(columns, known)
+    numeric = [column for column in columns if column not in worded]
     headers = table.names(numeric)
     textual = sorted(set(table.columns) - set(numeric))
     values, texts = [], []
     for chunk in table.chunks(numeric):
         has_samples = chunk.text(names, required=False).map(plain).isin(labels)
         chunk = chunk.without_summaries(roles.TOTAL, spared=has_samples)
-        values.append(pd.DataFrame(chunk.numbers(blank_rows=True), chunk.text(names), headers))
+        values.append(pd.DataFrame(chunk.numbers(blanks=True), chunk.text(names), headers))
         texts.append(pd.DataFrame({c: chunk.text(c, required=False) for c in textual}))
         check_limit("classes", sum(map(len, values)))
     attributes, text = pd.concat(values), pd.concat(texts)
     kept = _rows_of_classes(table, attributes, labels)
     attributes, text = _without_total_column(table, attributes[kept], known), text[kept]
-    ids = [text[c].tolist() for c in textual if c not in (names, *parents) and text[c].is_unique]
+    attributes = attributes.assign(
+        **dict(zip(table.names(worded), (text[c].to_numpy() for c in worded), strict=True))
+    )
+    unused = [c for c in textual if c not in (names, *parents, *worded)]
+    ids = [text[c].tolist() for c in unused if text[c].is_unique]
     return ClassTable(attributes, _parents(attributes.index, text[parents]), ids)
 
 
 def _rows_of_classes(table: Table, attributes: pd.DataFrame, labels: set[str]) -> np.ndarray:
     """Leaves out each row that summarises those above it, or those since the last summary."""
-    values, kept, group = attributes.to_numpy(float), np.ones(len(attributes), bool), 0
-    for row, name in enumerate(attributes.index):
+    values, kept = np.nan_to_num(attributes.to_numpy(float)), np.ones(len(attributes), bool)
+    group = 0
+    for row, name in enumerate(attributes.index if values.size else ()):
         suspect = re.search(r"\btotal\b", plain(name)) or roles.STATISTIC.fullmatch(plain(name))
         if (suspect or row == len(kept) - 1) and plain(name) not in labels:
             spans = [values[start:row][kept[start:row]] for start in (0, group)]
@@ -130,9 +155,13 @@ def _rows_of_classes(table: Table, attributes: pd.DataFrame, labels: set[str]) -
     return kept
 
 
-def _without_total_column(table: Table, attributes: pd.DataFrame, known: set[str]) -> pd.DataFrame:
+def _without_total_column(
+    table: Table, attributes: pd.DataFrame, known: Sequence[str]
+) -> pd.DataFrame:
+    if attributes.empty:
+        return attributes
     last, values = attributes.columns[-1], attributes.to_numpy()
-    if roles.TOTAL.fullmatch(plain(last)) and plain(last) not in known:  # noqa: SIM102
+    if roles.TOTAL.fullmatch(plain(last)) and plain(last) not in map(plain, known):  # noqa: SIM102
         if np.allclose(values[:, -1], values[:, :-1].sum(axis=1), rtol=0.01):
             table.log.pass_over(last, "a sum of the other columns", table.path)
             return attributes.iloc[:, :-1]
@@ -165,7 +194,7 @@ def _by_columns(table: Table) -> ClassTable:
     numeric = table.data_columns([first] if named else [])
     check_limit("classes", len(numeric))
     chunks = [chunk.without_summaries(roles.TOTAL, False) for chunk in table.chunks(numeric)]
-    values = np.concatenate([chunk.numbers() for chunk in chunks]).T
+    values = np.concatenate([chunk.numbers(blanks=True) for chunk in chunks]).T
     headers = [name for chunk in chunks for name in chunk.text(first)] if named else None
     attributes = pd.DataFrame(values, table.names(numeric), headers).rename(columns=str)
     totals = [name for name in attributes.index if roles.TOTAL.fullmatch(plain(name))]

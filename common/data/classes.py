@@ -11,14 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from common.data import blanks, words
 from common.data import labels as label_rule
-from common.data.alignment import headers, in_column_order, in_name_order
-from common.data.arrays import as_matrix, check_finite
 from common.data.graph import Edge, LabelGraph
-from common.errors import InputError, listing, suggestion
+from common.data.rules import Rule
+from common.data.source import Source
+from common.data.statements import read_statements, with_facts
+from common.errors import InputError, about, listing, suggestion
 from common.limits import check_limit
 from common.names import NameIndex
 
+_TEXT_SHARE = 0.5  # what a sentence alone counts for, beside other classes' attributes
 _log = logging.getLogger("gzsl")
 
 
@@ -27,62 +30,109 @@ class Classes:
 
     Args:
         names: One name for each class.
-        attributes: `[classes, attributes]`, an array or a data frame. A row of NaN is a class
-            with no description, which then needs examples.
+        attributes: `[classes, attributes]`, an array or a data frame, with NaN for what is unknown.
+            A data frame may have categories, a `description` and a `rule`. None is names alone.
         attribute_names: By default the data frame's columns, or the column numbers.
         graph: (parent, child) pairs by name, or a `LabelGraph`.
+        texts, rules: For some or all classes, by name: a sentence, and a rule.
+        embeddings: What `embedded` made, under each text model's name.
+
+    Attributes:
+        attributes: With every blank filled in, as `known` tells. If not `has_attributes`, the first
+            of the `embeddings` stands here.
     """
 
     def __init__(
         self,
         names: Iterable[object],
-        attributes: Any,
+        attributes: Any = None,
         attribute_names: Sequence[str] | None = None,
         graph: LabelGraph | Iterable[Edge] | None = None,
+        *,
+        texts: Mapping[str, str] | None = None,
+        rules: Mapping[str, str] | None = None,
+        embeddings: Mapping[str, np.ndarray] | None = None,
     ) -> None:
         self.names = tuple(map(str, names))
         check_limit("classes", len(self.names))
-        attributes = in_name_order(attributes, self.names)
-        if attribute_names is not None and set(attribute_names) == set(headers(attributes) or ()):
-            attributes = in_column_order(
-                attributes, attribute_names, len(attribute_names), "attribute"
-            )
-        with np.errstate(over="ignore"):
-            self.attributes = np.array(as_matrix(attributes, "attributes"), np.float32, order="C")
-        count, width = self.attributes.shape
-        check_limit("attributes", width)
-        self.known = ~np.isnan(self.attributes)
-        if (self.known.any(axis=1) != self.known.all(axis=1)).any():
-            check_finite(self.attributes, "attributes")
-        if not self.known.all():
-            usual = self.attributes[self.known.all(axis=1)].mean(axis=0) if self.known.any() else 0
-            self.attributes = np.where(self.known, self.attributes, usual).astype(np.float32)
-        check_finite(self.attributes, "attributes")
-        if count != len(self.names):
-            raise InputError(f"There are {len(self.names)} names for {count} rows of attributes.")
-        if count < 2:
-            raise InputError(f"At least two classes are needed. Received {count}.")
-        if attribute_names is None:
-            attribute_names = headers(attributes) or [str(n) for n in range(width)]
-        self.attribute_names = tuple(attribute_names)
-        if len(self.attribute_names) != width:
-            raise InputError(f"There are {len(attribute_names)} names for {width} attributes.")
+        stated = read_statements(attributes, self.names, attribute_names)
+        if len(self.names) < 2:
+            raise InputError(f"At least two classes are needed. Received {len(self.names)}.")
         self.index = NameIndex(self.names, "class")
+        self.texts = self._by_class({**stated.texts, **(texts or {})})
+        self.embeddings, self.rules = dict(embeddings or {}), dict[str, Rule]()
+        for name, text in self._by_class({**stated.rules, **(rules or {})}).items():
+            with about(name):
+                self.rules[name] = Rule(text)
         edges = graph.edges if isinstance(graph, LabelGraph) else graph
         self.graph = None if edges is None else LabelGraph(edges, self.names)
+        if self.rules:
+            groups = self.graph.nodes[len(self) :] if self.graph else ()
+            stated, parents = with_facts(stated, self.names, self.rules, groups)
+            if self.graph and parents:
+                self.graph = LabelGraph([*self.graph.edges, *parents], self.names)
+        self.attributes, self.attribute_names = stated.values, stated.attribute_names
+        self.has_attributes = bool(self.attribute_names)
+        if not self.has_attributes and self.embeddings:
+            self.attributes = next(iter(self.embeddings.values()))
+            self.attribute_names = tuple(map(str, range(self.attributes.shape[1])))
+        self.known = ~np.isnan(self.attributes)
+        if not self.known.all():
+            has_kin = self.graph or self.embeddings
+            self.attributes = blanks.filled(self.attributes, self._kinship if has_kin else None)
+
+    def _by_class(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {self.names[self.index[str(name)]]: value for name, value in values.items()}
+
+    def _kinship(self, labels: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """How alike classes are in all but their attributes."""
+        centred = [values - values[others].mean(axis=0) for values in self.embeddings.values()]
+        total: Any = sum(values[labels] @ values[others].T for values in centred)
+        return total + (self.graph.kinship(labels, others) if self.graph else 0)
 
     def __len__(self) -> int:
         return len(self.names)
 
+    def replace(self, **changes: Any) -> Classes:
+        """With other values for some of the constructor's arguments."""
+        arguments: dict[str, Any] = {
+            "names": self.names,
+            "attributes": self.given if self.has_attributes else None,
+            "attribute_names": self.attribute_names if self.has_attributes else None,
+            "graph": self.graph,
+            "texts": self.texts,
+            "rules": {name: rule.text for name, rule in self.rules.items()},
+            "embeddings": self.embeddings,
+        }
+        return Classes(**arguments | changes)
+
     def with_graph(self, graph: Any) -> Classes:
         """`graph` is edges or None, or a word: `none`, `flat`, or `auto` for the present one."""
         if isinstance(graph, str):
-            graph = (
-                LabelGraph.flat(self.names)
-                if graph == "flat"
-                else {"auto": self.graph, "none": None}[graph]
-            )
-        return Classes(self.names, self.given, self.attribute_names, graph)
+            flat = LabelGraph.flat(self.names) if graph == "flat" else None
+            graph = {"auto": self.graph, "none": None, "flat": flat}[graph]
+        return self.replace(graph=graph)
+
+    def embedded(self, source: Source) -> Classes:
+        """With the names and sentences embedded, as far as a model of such features reads them."""
+        presets = words.presets_for(source, bool(self.texts), self.has_attributes)
+        if set(presets) <= set(self.embeddings):
+            return self
+        return self.replace(embeddings=words.embed_classes(self.names, self.texts, presets))
+
+    def as_vague_as(self, labels: np.ndarray, models: np.ndarray) -> Classes:
+        """For a fold: with as little known of each of `labels` as of its match in `models`."""
+        if self.known[models].all():
+            return self
+        given = self.given
+        for label, model in zip(labels, models, strict=True):
+            if self.names[model] in self.rules:
+                given[label] = blanks.striking_facts(
+                    self.attributes, self.known[model].sum(), label
+                )
+            else:
+                given[label, ~self.known[model]] = np.nan
+        return self.replace(attributes=given, rules=None)
 
     @property
     def given(self) -> np.ndarray:
@@ -91,8 +141,11 @@ class Classes:
 
     @property
     def described(self) -> np.ndarray:
-        """`[classes]`: the share of each one's description that is known."""
-        return self.known.mean(axis=1)
+        """`[classes]`: how much of a whole description each has, from 0 to 1."""
+        if not self.has_attributes:
+            return np.ones(len(self))
+        has_words = np.array([name in self.texts or name in self.rules for name in self.names])
+        return np.maximum(np.sqrt(self.known.mean(axis=1)), _TEXT_SHARE * has_words)
 
     @functools.cached_property
     def attribute_index(self) -> NameIndex:
@@ -119,10 +172,11 @@ class Classes:
         names = label_rule.new_names(labels, self.names, self.index)
         if not names:
             return self
-        _log.warning(
-            "Known by their examples alone, as they have no description: %s.", listing(names)
-        )
-        return self.extended(names, np.full((len(names), len(self.attribute_names)), np.nan))
+        if self.has_attributes:
+            _log.warning(
+                "Known by examples alone, as they have no description: %s.", listing(names)
+            )
+        return self.extended(names)
 
     def subset(self, mask: np.ndarray) -> Classes:
         """Some of the classes, with the part of the graph that lies above them."""
@@ -130,31 +184,41 @@ class Classes:
         if self.graph:
             above = {self.graph.nodes[n] for n in self.graph.lineages[np.flatnonzero(mask)].indices}
             edges = [edge for edge in self.graph.edges if edge[1] in above] or None
-        return Classes(names, self.attributes[mask], self.attribute_names, edges)
+        return self.replace(
+            names=names,
+            attributes=self.attributes[mask] if self.has_attributes else None,
+            graph=edges,
+            texts={name: self.texts[name] for name in names if name in self.texts},
+            rules=None,
+            embeddings={preset: values[mask] for preset, values in self.embeddings.items()},
+        )
 
     def extended(
         self,
         names: Iterable[str],
-        attributes: Any,
+        attributes: Any = None,
         parents: Mapping[str, str | Sequence[str]] | None = None,
     ) -> Classes:
         """These classes, then new ones. A data frame or a Series is matched by its labels."""
         names = [names] if isinstance(names, str) else [str(name) for name in names]
         if taken := [name for name in names if self.index.find(name) is not None]:
             raise InputError(f"The model already has {listing(taken)}.")
-        width = len(self.attribute_names)
-        attributes = in_column_order(attributes, self.attribute_names, width, "attribute")
-        added = np.asarray(as_matrix(in_name_order(attributes, names), "attributes"))
-        if added.shape[1] != self.attributes.shape[1]:
-            raise InputError(
-                f"The new classes have {added.shape[1]} attributes, "
-                f"and the model's have {self.attributes.shape[1]}."
-            )
-        classes = Classes(
-            [*self.names, *names],
-            np.vstack([self.given, added]),
-            self.attribute_names,
-            self._edges_with(names, parents or {}),
+        columns = self.attribute_names if self.has_attributes else ()
+        added = read_statements(attributes, names, columns, fitted=True)
+        if added.rules and not columns:
+            raise InputError("A rule needs attributes, and the model's classes have none.")
+        texts = added.texts
+        if texts and not self.embeddings:
+            _log.warning("Passed over the new descriptions, as the model was trained with none.")
+            texts = {}
+        embeddings = words.embed_classes(names, texts, list(self.embeddings))
+        classes = self.replace(
+            names=[*self.names, *names],
+            attributes=np.vstack([self.given, added.values]) if columns else None,
+            graph=self._edges_with(names, parents or {}),
+            texts=self.texts | texts,
+            rules={name: rule.text for name, rule in self.rules.items()} | added.rules,
+            embeddings={k: np.vstack([v, embeddings[k]]) for k, v in self.embeddings.items()},
         )
         classes.attributes[: len(self)] = self.attributes  # What stood in for the unknown stays.
         return classes
@@ -181,9 +245,11 @@ class Classes:
 
     def lookalikes(self, seen: np.ndarray) -> list[tuple[str, ...]]:
         """Groups of classes whose attributes differ in nothing that varies among the `seen`."""
+        if not self.has_attributes or not seen.any():
+            return []
         varying = self.attributes[:, np.ptp(self.attributes[seen], axis=0) > 0] + 0.0  # no -0.0
         groups: dict[bytes, list[str]] = defaultdict(list)
-        for label in np.flatnonzero(self.described):
+        for label in np.flatnonzero(self.known.any(axis=1)):
             groups[varying[label].tobytes()].append(self.names[label])
         return [tuple(group) for group in groups.values() if len(group) > 1]
 
@@ -199,24 +265,39 @@ class Classes:
             )
 
     def get_config(self) -> dict[str, Any]:
-        mask = base64.b64encode(np.packbits(self.known).tobytes()).decode()
-        return ({} if self.known.all() else {"known": mask}) | {
+        optional = {
+            "known": not self.known.all() and _as_text(np.packbits(self.known)),
+            "texts": self.texts,
+            "rules": {name: rule.text for name, rule in self.rules.items()},
+            "embeddings": [[k, _as_text(v.astype("<f4"))] for k, v in self.embeddings.items()],
+        }
+        return {name: value for name, value in optional.items() if value} | {
             "names": list(self.names),
-            "attributes": base64.b64encode(self.attributes.astype("<f4").tobytes()).decode(),
-            "attribute_names": list(self.attribute_names),
+            "attributes": _as_text(self.attributes.astype("<f4")) if self.has_attributes else None,
+            "attribute_names": list(self.attribute_names) if self.has_attributes else None,
             "graph": self.graph and [list(edge) for edge in self.graph.edges],
         }
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Classes:
-        attributes = np.frombuffer(base64.b64decode(config["attributes"]), "<f4")
+        def matrix(text: str) -> np.ndarray:
+            values = np.frombuffer(base64.b64decode(text), "<f4")
+            return values.reshape(len(config["names"]), -1).copy()
+
         classes = cls(
             config["names"],
-            attributes.reshape(len(config["names"]), -1),
+            config["attributes"] and matrix(config["attributes"]),
             config["attribute_names"],
             config["graph"] and [(parent, child) for parent, child in config["graph"]],
+            texts=config.get("texts"),
+            rules=config.get("rules"),
+            embeddings={preset: matrix(text) for preset, text in config.get("embeddings", ())},
         )
         if "known" in config:
             bits = np.unpackbits(np.frombuffer(base64.b64decode(config["known"]), np.uint8))
-            classes.known = bits[: attributes.size].reshape(classes.attributes.shape) > 0
+            classes.known = bits[: classes.known.size].reshape(classes.known.shape) > 0
         return classes
+
+
+def _as_text(values: np.ndarray) -> str:
+    return base64.b64encode(values.tobytes()).decode()

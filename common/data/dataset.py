@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from common.data import categories
 from common.data.alignment import headers, in_row_order
 from common.data.arrays import Features, as_features, chunks, take
 from common.data.classes import Classes
 from common.data.graph import Edge
 from common.data.labels import Positions
 from common.data.source import Source
+from common.data.statements import RULE_HEADERS, TEXT_HEADERS
 from common.data.tables.roles import without_ids
 from common.errors import InputError
 from common.names import plain
@@ -82,7 +84,9 @@ class Dataset:
         """A hash of the classes and of the rows in each part of the split."""
         parts = [self.train, self.test] if test else [self.train]
         classes = self.classes.get_config()
-        if self.source.feature_file:  # A benchmark's files number the attributes. gzsl names them.
+        if (
+            self.source.feature_file and self.classes.has_attributes
+        ):  # A benchmark's files number the attributes. gzsl names them.
             classes["attribute_names"] = list(map(str, range(len(self.classes.attribute_names))))
         contents: list[Any] = [classes, *(rows.fingerprint() for rows in parts)]
         if self.unlabelled is not None:
@@ -148,7 +152,8 @@ class Dataset:
         """
         if isinstance(attributes, pd.DataFrame):
             named = [column for column in attributes if plain(str(column)) == "class"]
-            attributes = without_ids(attributes.set_index(named[0]) if named else attributes)
+            attributes = attributes.set_index(named[0]) if named else attributes
+            attributes = without_ids(attributes, TEXT_HEADERS + RULE_HEADERS)
             class_names = attributes.index if class_names is None else class_names
         if isinstance(graph, pd.DataFrame):
             frame = graph.rename(columns=lambda column: plain(str(column)))
@@ -158,7 +163,8 @@ class Dataset:
         names = list(range(len(attributes)) if class_names is None else class_names)
         edges = None if graph is None else [(str(parent), str(child)) for parent, child in graph]
         classes = Classes(names, attributes, graph=edges)
-        features, labels = without_ids(features), in_row_order(labels, features, "labels")
+        features = categories.expanded(without_ids(features), None, 0)
+        labels = in_row_order(labels, features, "labels")
         classes = classes.with_classes_of(labels)
         rows = Rows(as_features(features), classes.encode(labels))
         parts = split(rows, in_row_order(test, features, "test"))

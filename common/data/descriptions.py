@@ -28,4 +28,4 @@ def redescribed(classes: Classes, path: Path, log: ReadLog) -> Classes:
         rows = [index[name] for name in classes.names]
         for name in table.index.delete(rows):
             log.pass_over(name, "not a class of the data", path)
-        return Classes(classes.names, table.to_numpy()[rows], list(table), classes.graph)
+        return Classes(classes.names, table.iloc[rows].set_axis(classes.names), graph=classes.graph)

@@ -9,20 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from common.data import class_table
+from common.data import categories, class_table
+from common.data.catalogue import usual_backbones
 from common.data.classes import Classes
 from common.data.dataset import PARTS, Dataset, Rows
 from common.data.log import ReadLog
-from common.data.photos import Photos, class_photos
+from common.data.photos import Photos, class_photos, is_photo, sorted_photos
 from common.data.samples import Samples, SampleTable
 from common.data.source import Source
+from common.data.statements import RULE_HEADERS, without_words
 from common.data.tables.formats import SUFFIXES, TEXTS
 from common.errors import InputError, about, listing
 from common.files import is_hidden
 from common.names import match_columns, plain
 
 _USUAL_SUFFIXES = (".csv", ".tsv", ".xlsx")
+_NAME_LISTS = "(class )?names"
 
 
 class Folder:
@@ -63,29 +67,42 @@ class Folder:
 
 
 def has_class_table(path: Path) -> bool:
-    return bool(Folder(path, ReadLog()).matching(r"classes|.*(attribute|predicate).*"))
+    return bool(
+        Folder(path, ReadLog()).matching(rf"classes|{_NAME_LISTS}|.*(attribute|predicate).*")
+    )
 
 
-def read_folder(folder: Folder, backbone: Any) -> Dataset:
-    """The graph is that of the class table's parents. `load_dataset` adds a graph file's."""
+def read_folder(
+    folder: Folder, backbone: Any, attributes: Path | None = None, names_only: bool = False
+) -> tuple[Dataset, Any]:
+    """The data set, and the classes' rules, which may name parents that only a graph file has.
+
+    The graph is that of the class table's parents. `attributes` is the table, if there is none.
+    """
     examples = _find_examples(folder)
-    table, path = _read_classes(folder, examples.first_labels())
-    with about(path):
+    labels, classes, rules = examples.first_labels(), None, dict[str, str]()
+    if attributes and not has_class_table(folder.path):
+        table, path = class_table.read_class_table(attributes, folder.log, labels), attributes
+    elif (examples.are_raw or names_only) and not has_class_table(folder.path):
+        table, path = class_table.ClassTable(pd.DataFrame()), folder.path
+    else:
+        table, path = _read_classes(folder, labels)
+    if names := list(table.attributes.index):
+        frame, rules = without_words(table.attributes, RULE_HEADERS, names)
         edges = [(parent, child) for child, above in table.parents.items() for parent in above]
-        classes = Classes(table.attributes.index, table.attributes, graph=edges or None)
+        with about(path):
+            classes = Classes(names, frame, graph=edges or None)
+    if examples.photos and not backbone:
+        has_attributes = bool(rules or (classes and classes.has_attributes))
+        backbone = usual_backbones(has_attributes and not names_only)
     samples = examples.read(classes, table.ids, backbone)
     train, test, unlabelled = map(samples.part, ("train", "test", "unlabelled"))
-    if not len(train):
+    if not len(train) and not samples.source.worded_view:
         raise InputError(f"{folder.path} has no training rows.")
-    with about(folder.path):
-        samples.classes.require_evidence(
-            np.bincount(train.labels, minlength=len(samples.classes)) > 0
-        )
     made_by = f", {samples.source.backbone} features" if samples.source.backbone else ""
     description, pile = folder.path.resolve().name + made_by, unlabelled.features
-    return Dataset(
-        samples.classes, train, test, samples.source, description, None, pile if len(pile) else None
-    )
+    data = Dataset(samples.classes, train, test, samples.source, description)
+    return dataclasses.replace(data, unlabelled=pile if len(pile) else None), rules
 
 
 def read_labelled(path: Path, classes: Classes, source: Source) -> Samples:
@@ -95,10 +112,11 @@ def read_labelled(path: Path, classes: Classes, source: Source) -> Samples:
         examples, folder = Examples({"samples": SampleTable(path, log)}), None
     else:
         folder = Folder(path, log)
-        if folder.matching("|".join(["samples", "features", *PARTS])) or (path / "images").is_dir():
+        if folder.matching("|".join(["samples", "features", *PARTS])):
             examples = _find_examples(folder)
         else:
-            examples, folder = Examples(photos=class_photos(path, log)), None
+            images = path / "images" if (path / "images").is_dir() else path
+            examples, folder = Examples(photos=class_photos(images, log)), None
     samples = examples.read(classes, (), source, source.feature_names or ())
     with about(path):
         source.require_same(samples.source)
@@ -116,35 +134,44 @@ class Examples:
     array: Path | None = None
     photos: Photos | None = None
 
+    @property
+    def are_raw(self) -> bool:
+        """Whether they are photos or texts, for which the labels' own words describe a class."""
+        has_texts = any(table.text is not None for table in self.tables.values())
+        return bool(self.photos) or (has_texts and not self.array)
+
     def first_labels(self) -> set[str]:
         labels = {label for table in self.tables.values() for label in table.first_labels}
-        return set(self.photos.names) if self.photos else labels
+        return set(self.photos.names) - {""} if self.photos else labels
 
     def read(
         self,
-        classes: Classes,
+        classes: Classes | None,
         ids: Sequence[Sequence[str]],
         backbone: Any,
         known: Sequence[str] = (),
     ) -> Samples:
+        """Without `classes`, they are those that the labels name."""
         if self.photos is None:
-            parts = {}
+            parts: dict[str, Samples] = {}
             for word, table in self.tables.items():
-                parts[word] = table.read(classes, ids, self.array, known)
-                classes = parts[word].classes
+                parts[word] = table.read(classes, ids, self.array, known, backbone)
+                classes, headers = parts[word].classes, parts[word].source.feature_names or ()
+                known = known or (headers if categories.vocabulary(headers) else ())
             return _joined(parts)
         from common.data.backbone import Backbones
 
-        paths, names, kinds = self.photos
-        labelled = np.array(kinds) != "unlabelled"
-        classes, labels = (
-            classes.with_classes_of(np.array(names)[labelled]),
-            np.zeros(len(paths), np.int32),
-        )
-        labels[labelled] = classes.encode(np.array(names)[labelled])
+        paths, names = self.photos.paths, np.array(self.photos.names)
+        kinds = np.where(names == "", "unlabelled", self.photos.parts)
+        labelled, labels = kinds != "unlabelled", np.zeros(len(paths), np.int32)
+        if classes is None and not labelled.any():
+            raise InputError("The photos are in no class's folder. List the names in classes.txt.")
+        first = {plain(name): name for name in reversed(names[labelled].tolist())}
+        classes = (classes or Classes(sorted(first.values()))).with_classes_of(names[labelled])
+        labels[labelled] = classes.encode(names[labelled])
         extractor = Backbones(backbone)
         features = np.concatenate(list(extractor.features(paths)))
-        return Samples(classes, Rows(features, labels), np.array(kinds), extractor.source)
+        return Samples(classes, Rows(features, labels), kinds, extractor.source)
 
 
 def _find_examples(folder: Folder) -> Examples:
@@ -154,16 +181,15 @@ def _find_examples(folder: Folder) -> Examples:
             folder.take("features", suffixes=(".json",))
         return Examples({"samples": SampleTable(samples, folder.log)}, array)
     if images := folder.take("images", suffixes=("",)):
-        return Examples(photos=class_photos(images, folder.log))
-    paths = {word: folder.take(word) for word in PARTS if PARTS[word] != "unlabelled"} | {
-        "samples": folder.take("features")
-    }
-    tables = {word: SampleTable(path, folder.log) for word, path in paths.items() if path}
-    if not tables:
-        raise InputError(
-            f"{folder.path} has no samples.csv (or such a table), and no images folder."
-        )
-    return Examples(tables)
+        return Examples(photos=sorted_photos(images, folder.log))
+    paths = {word: folder.take(word) for word in PARTS if PARTS[word] != "unlabelled"}
+    paths |= {"samples": folder.take("features")}
+    if tables := {word: SampleTable(path, folder.log) for word, path in paths.items() if path}:
+        return Examples(tables)
+    if not any(map(is_photo, folder.path.rglob("*"))):
+        raise InputError(f"{folder.path} has no samples.csv (or such a table), and no photos.")
+    folder.unused = [path for path in folder.unused if path.is_file() and not is_photo(path)]
+    return Examples(photos=sorted_photos(folder.path, folder.log, folder.unused))
 
 
 def _joined(parts: dict[str, Samples]) -> Samples:
@@ -175,11 +201,11 @@ def _joined(parts: dict[str, Samples]) -> Samples:
     for word, part in parts.items():
         with about(f"The {word} table"):
             columns = match_columns(part.source.feature_names or (), headers, "feature")
-        blocks.append(np.asarray(part.rows.features)[:, columns])
+        blocks.append(np.asarray(part.rows.features)[:, columns if headers else slice(None)])
         kinds.append(np.full(len(part.parts), "test") if PARTS.get(word) == "test" else part.parts)
     labels = np.concatenate([part.rows.labels for part in parts.values()])
     rows = Rows(np.concatenate(blocks), labels)
-    return Samples(others[-1].classes, rows, np.concatenate(kinds), Source(headers))
+    return Samples(others[-1].classes, rows, np.concatenate(kinds), first.source)
 
 
 def _read_classes(folder: Folder, labels: set[str]) -> tuple[class_table.ClassTable, Path]:
@@ -194,7 +220,7 @@ def _read_classes(folder: Folder, labels: set[str]) -> tuple[class_table.ClassTa
             table, path = class_table.read_lists_and_matrix(classes, names, matrices, folder.log)
             folder.unused += [other for other in matrices if other != path]
             return table, path
-    found = folder.take("attributes", "classes", r".*attribute.*")
+    found = folder.take("attributes", "classes", r".*attribute.*", _NAME_LISTS)
     if found is None:
         raise InputError(
             f"{folder.path} has no attributes.csv (or such a table), nor att_splits.mat."

@@ -70,6 +70,14 @@ class LabelGraph:
         lists[np.arange(counts.max()) < counts[:, None]] = self.ancestors.indices
         return lists
 
+    def kinship(self, labels: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """The cosine between sets of ancestors, each with the class itself and without any root."""
+        is_below_root = self.lineages[seen].sum(axis=0) < len(seen)
+        lineages = sparse.csr_array(self.lineages.multiply(is_below_root), dtype=float)
+        lengths = np.sqrt(np.maximum(lineages.sum(axis=1), 1))
+        shared = (lineages[labels] @ lineages[seen].T).toarray()
+        return shared / lengths[labels, None] / lengths[seen]
+
     def node_attributes(self, class_attributes: np.ndarray) -> np.ndarray:
         """`[nodes, attributes]`: an inner node has the mean of the classes beneath it."""
         return np.vstack([class_attributes, self.averaging @ class_attributes])

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from common.data import batches
-from common.data.alignment import headers, in_column_order, in_row_order
+from common.data import batches, categories, raw
+from common.data.alignment import as_frame, headers, in_column_order, in_row_order
 from common.data.arrays import Features, as_features, as_matrix, check_finite, chunks, take
 from common.data.classes import Classes
 from common.data.dataset import Rows
@@ -22,15 +22,20 @@ def with_feature_names(source: Source, x: Any) -> Source:
     """`source`, with the headers of a data frame if it has no names yet."""
     if source.feature_names:
         return source
-    return dataclasses.replace(source, feature_names=headers(without_ids(x)))
+    return dataclasses.replace(
+        source, feature_names=headers(categories.expanded(without_ids(x), None, 0))
+    )
 
 
 def read_features(
     x: Any, source: Source, width: int, steps: int | None = None, batch_size: int | None = None
 ) -> Features:
-    """`[rows, width]`, from an array, a data frame or batches. A width of 0 admits any."""
+    """`[rows, width]`, from a table, batches, photos or texts. A width of 0 admits any."""
     if isinstance(x, batches.BATCHED):
         x, steps = batches.features_of(batches.first_batches(x, steps)), None
+    if items := raw.raw_items(x):
+        x = raw.encoded(items, source)[0]
+    x = categories.expanded(as_frame(x), source.feature_names, 0) if source.feature_names else x
     width = width or len(source.feature_names or ())
     features = as_matrix(in_column_order(x, source.feature_names, width, "feature"), "features")
     if width and features.shape[1] != width:
@@ -63,7 +68,7 @@ def read_rows(
 
 def repeatable_blocks(x: Any, source: Source, width: int) -> Callable[[], Iterator[np.ndarray]]:
     """A function that goes through the features, a checked block at a time, whenever called."""
-    if isinstance(x, Iterator):
+    if isinstance(x, Iterator) or raw.raw_items(x):
         x = read_features(x, source, width)
 
     def blocks() -> Iterator[np.ndarray]:

@@ -8,7 +8,7 @@ from common.data import catalogue
 from common.data.classes import Classes
 from common.data.dataset import Dataset
 from common.data.descriptions import redescribed
-from common.data.folder import Folder, read_folder
+from common.data.folder import Folder, has_class_table, read_folder
 from common.data.graph_table import read_graph
 from common.data.log import ReadLog
 from common.data.source import Source
@@ -32,10 +32,11 @@ def load_dataset(
         backbone: The keras-hub preset that turns a folder's photos into features, or a
             model's `source`, to make them as that model's were made. Several feature files or
             backbones are several views of each row.
-        attributes: A class table or a splits file, to describe the classes in place of their own.
+        attributes: A class table, a splits file or `names`, in place of the classes' descriptions.
     """
     place, log = catalogue.locate(data, features, graph), ReadLog()
-    folder, stems = None, catalogue.several(features)
+    folder, stems, rules = None, catalogue.several(features), None
+    table = None if attributes in (None, "", "names") else Path(str(attributes)).expanduser()
     if place == catalogue.EMBEDDED:
         from common.data.digit_pairs import digit_pairs
 
@@ -47,11 +48,10 @@ def load_dataset(
             used = [SPLITS, *(f"{stem}.mat" for stem in stems)]
             folder.unused = [p for p in folder.unused if p.name not in used]
         else:
-            dataset = read_folder(folder, backbone)
+            dataset, rules = read_folder(folder, backbone, table, attributes == "names")
+            table = table if has_class_table(folder.path) else None
 
     classes = dataset.classes
-    if attributes:
-        classes = redescribed(classes, Path(attributes).expanduser(), log)
     if graph in ("none", "flat"):
         classes = classes.with_graph(graph)
     elif graph != "auto":
@@ -64,6 +64,17 @@ def load_dataset(
         from common.data.hierarchies import published_edges
 
         classes = classes.with_graph(published_edges(str(place), classes.names))
+    if attributes == "names":
+        classes = Classes(classes.names, graph=classes.graph)
+    elif table:
+        classes = redescribed(classes, table, log)
+    with about(folder.path if folder else place):
+        classes = (
+            classes.replace(rules=rules)
+            if rules and not table and attributes != "names"
+            else classes
+        )
+        classes.require_evidence(dataset.seen)
     if folder:
         named = {Path(path).expanduser().resolve() for path in (graph, attributes) if path}
         folder.unused = [path for path in folder.unused if path.resolve() not in named]

@@ -3,6 +3,7 @@
 import io
 import itertools
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,9 +31,9 @@ def is_photo(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def find_photos(folder: Path, log: ReadLog) -> list[Path]:
-    """Every photo in and beneath `folder`. Any other visible file goes in the log."""
-    files = sorted(_files(folder, frozenset()))
+def find_photos(folder: Path, log: ReadLog, others: Collection[Path] = ()) -> list[Path]:
+    """Every photo in and beneath `folder`. Any visible file but `others` goes in the log."""
+    files = sorted(set(_files(folder, frozenset())) - set(others))
     for path in itertools.filterfalse(is_photo, files):
         log.pass_over(path.relative_to(folder).as_posix(), "not a photo", folder)
     photos = list(filter(is_photo, files))
@@ -61,9 +62,9 @@ class Photos(NamedTuple):
     parts: list[str]
 
 
-def sorted_photos(images: Path, log: ReadLog) -> Photos:
+def sorted_photos(images: Path, log: ReadLog, others: Collection[Path] = ()) -> Photos:
     """The photos in `images/CLASS/`, or in `images/train/CLASS/` and `images/test/CLASS/`."""
-    paths = find_photos(images, log)
+    paths = find_photos(images, log, others)
     folders = [path.relative_to(images).parts[:-1] for path in paths]
     parts = [PARTS.get(plain(above[0]), "") if len(above) > 1 else "" for above in folders]
     tops = {plain(above[0]) for above in folders if above}

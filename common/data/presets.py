@@ -17,7 +17,8 @@ _POOLING = {"vit": "class_token", "deit": "class_token", "dino": "class_token", 
 
 def missing_extra(error: ImportError) -> InputError:
     return InputError(
-        f'Photos need the images extra ({error}). In the gzsl folder, run: pip install ".[images]"'
+        f"Photos, texts and names need pretrained models ({error}). "
+        'In the gzsl folder, run: pip install ".[images]"'
     )
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from common.data import categories
 from common.data.arrays import as_features
 from common.data.classes import Classes
 from common.data.dataset import PARTS, Rows
@@ -19,10 +20,11 @@ from common.data.log import ReadLog, counted
 from common.data.npy import read_array, read_source
 from common.data.source import Source
 from common.data.tables import roles
+from common.data.tables.numbers import is_value
 from common.data.tables.table import Chunk, Table
 from common.errors import InputError, about, listing
 from common.limits import check_limit, check_memory
-from common.names import NameIndex, match_columns, plain
+from common.names import NameIndex, plain
 
 LABEL_HEADERS = (
     *("class", "class name", "classname", "label", "labels", "class label", "target", "targets"),
@@ -57,66 +59,120 @@ class SampleTable:
     """A table of labelled rows."""
 
     def __init__(self, path: Path, log: ReadLog) -> None:
-        self.table = table = Table(path, {*LABEL_HEADERS, "split"}, log)
-        self.labels = table.require(*LABEL_HEADERS, "y")
-        self.split = _split_column(table)
+        self.table = table = Table(path, {*LABEL_HEADERS, "split", "text"}, log)
+        self.text = text_column(table)
+        is_optional = self.text is not None
+        self.labels = (table.find if is_optional else table.require)(*LABEL_HEADERS, "y")
+        self.split = split_column(table)
         if not table.sample:
             raise InputError(f"{path} has no rows beneath its header.")
 
     @property
     def first_labels(self) -> set[str]:
-        return set(self.table.cells(self.labels)) - {""}
+        return set() if self.labels is None else set(self.table.cells(self.labels)) - {""}
 
     def read(
         self,
-        classes: Classes,
+        classes: Classes | None,
         ids: Sequence[Sequence[str]] = (),
         array: Path | None = None,
         known: Sequence[str] = (),
+        backbone: Any = None,
     ) -> Samples:
         """Labels are the classes' names, or one of their `ids`. `array` holds the features.
 
         A label that is neither becomes a class with no description. The `known` headers are
-        features, whatever they look like.
+        features, whatever they look like. `backbone` encodes texts.
         """
         table, path = self.table, self.table.path
-        numeric = table.data_columns({self.labels, self.split, *self._repeated_labels()}, known)
-        check_limit("features per row", len(numeric))
-        check_memory(f"Reading {path}", 2 * path.stat().st_size)
-        if array and numeric:
-            raise InputError(
-                f"{path} has the feature columns {listing(table.names(numeric))}, "
-                f"and there is {array.name} too. Keep the features in one place."
-            )
-        if not array and not numeric:
-            raise InputError(f"{path} has no feature columns, and there is no features.npy.")
-        source = read_source(array, table.log) if array else Source(table.names(numeric))
-        blocks, names, parts = [], [], []
+        text = None if array or known else self.text
+        numeric, worded = self._feature_columns(text, array, known)
+        plain_forms = classes.index.plain_forms if classes else set[str]()
+        blocks, cells, names, parts = [], [], [], []
         for chunk in table.chunks(numeric):
-            labels = chunk.text(self.labels, required=False)
-            found = [name for name in labels.unique() if plain(name) in classes.index.plain_forms]
-            if not (is_class := labels.isin(found)).all():
+            labels = self._labels(chunk)
+            found = [name for name in labels.unique() if plain(name) in plain_forms]
+            if text is None and not (is_class := labels.isin(found)).all():
                 chunk = chunk.without_summaries(_SUMMARY, spared=is_class)
             blocks.append(chunk.numbers())
+            cells.append(pd.DataFrame({table.header[c]: chunk.text(c, c == text) for c in worded}))
             parts.append(self._parts(chunk))
             labelled = dataclasses.replace(chunk, cells=chunk.cells[parts[-1] != "unlabelled"])
-            names.append(labelled.text(self.labels))
+            names.append(self._labels(labelled, required=True))
             check_limit("rows", sum(map(len, parts)))
-        part = pd.concat(parts)
+        part, name = pd.concat(parts), pd.concat(names)
         positions = np.zeros(len(part), np.int32)
-        classes, positions[part != "unlabelled"] = self._encode(pd.concat(names), classes, ids)
-        features = read_array(array) if array else as_features(np.concatenate(blocks))
+        classes = classes or Classes(name.unique())
+        classes, positions[part != "unlabelled"] = self._encode(name, classes, ids)
+        if array:
+            features, source = read_array(array), read_source(array, table.log)
+        elif text is not None:
+            from common.data.text_encoder import TextEncoder
+
+            encoder = TextEncoder.for_rows(backbone)
+            features = encoder.all_features(pd.concat(cells).iloc[:, 0].tolist())
+            source = encoder.source
+        else:
+            frames = self._categories(pd.concat(cells), name, part, known)
+            source = Source([*table.names(numeric), *(n for frame in frames for n in frame)])
+            features = np.concatenate(blocks)
+            features = as_features(np.hstack([features, *frames]) if frames else features)
         contents = [f"{size:,} {name}" for name, size in part.value_counts(sort=False).items()]
-        table.log.read(path, f"{', '.join(contents)} rows, {counted(features.shape[1], 'feature')}")
+        kind = "texts" if text is not None else counted(features.shape[1], "feature")
+        table.log.read(path, f"{', '.join(contents)} rows, {kind}")
         if array:
             table.log.read(array, "those features")
         with about(f"{path} and {array.name}" if array else path):
             return Samples(classes, Rows(features, positions), part.to_numpy(str), source)
 
+    def _feature_columns(
+        self, text: int | None, array: Path | None, known: Sequence[str]
+    ) -> tuple[list[int], list[int]]:
+        """Those of numbers, and those of words: the `text`, or else any categories."""
+        table, path = self.table, self.table.path
+        check_memory(f"Reading {path}", 2 * path.stat().st_size)
+        if text is not None:
+            for column in sorted(set(table.columns) - {text, self.labels, self.split}):  # type: ignore[type-var]
+                table.log.pass_over(table.header[column], "beside the text", path)
+            return [], [text]
+        reserved = {self.labels, self.split, self.text, *self._repeated_labels()}
+        columns = table.data_columns(reserved, known)
+        check_limit("features per row", len(columns))
+        if array and columns:
+            raise InputError(
+                f"{path} has the feature columns {listing(table.names(columns))}, "
+                f"and there is {array.name} too. Keep the features in one place."
+            )
+        if not array and not columns:
+            raise InputError(f"{path} has no feature columns, and there is no features.npy.")
+        worded = table.categorical(columns, known)
+        return [column for column in columns if column not in set(worded)], worded
+
+    def _categories(
+        self, cells: pd.DataFrame, labels: pd.Series, parts: pd.Series, known: Sequence[str]
+    ) -> list[pd.DataFrame]:
+        """Only training rows say which categories there are."""
+        frames, training = [], parts.index[~parts.isin(["test", "unlabelled"])]
+        for header, column in cells.items():
+            pairs = set(zip(labels, column[labels.index], strict=True))
+            if not known and 3 < len(pairs) == labels.nunique() == column[labels.index].nunique():
+                self.table.log.pass_over(header, "the label again", self.table.path)
+                continue
+            with about(self.table.path):
+                names = categories.vocabulary(known).get(plain(header))
+                names = names or categories.names_for(column[training])
+            frames.append(categories.one_hot(column, names, 0))
+        return frames
+
+    def _labels(self, chunk: Chunk, required: bool = False) -> pd.Series:
+        if self.labels is None:
+            return pd.Series("", chunk.cells.index, str)
+        return chunk.text(self.labels, required)
+
     def _repeated_labels(self) -> list[int]:
         """Columns headed as labels that go hand in hand with the labels, and would leak them."""
         table, repeats = self.table, []
-        labels = table.cells(self.labels)
+        labels = table.cells(self.labels or 0)
         for column in table.columns:
             if column != self.labels and plain(table.header[column]) in LABEL_HEADERS:  # noqa: SIM102
                 if len(set(zip(labels, table.cells(column), strict=True))) == len(set(labels)):
@@ -125,8 +181,9 @@ class SampleTable:
         return repeats
 
     def _parts(self, chunk: Chunk) -> pd.Series:
-        if self.split is None:
-            return pd.Series("labelled", chunk.cells.index)
+        if self.split is None or self.labels is None:
+            is_labelled = (self._labels(chunk) != "") | (self.text is None)
+            return is_labelled.map({True: "labelled", False: "unlabelled"})
         words, parts = chunk.text(self.split), {}
         for row, word in words.drop_duplicates().items():
             if plain(word) not in PARTS:
@@ -146,7 +203,9 @@ class SampleTable:
                     np.int32
                 )
         for row, name in distinct.items():
-            with about(f"{self.table.path}, row {row}, column {self.table.header[self.labels]!r}"):
+            with about(
+                f"{self.table.path}, row {row}, column {self.table.header[self.labels or 0]!r}"
+            ):
                 new_names([name], classes.names, classes.index)
         with about(self.table.path):
             classes = classes.with_classes_of(distinct)
@@ -155,43 +214,14 @@ class SampleTable:
         )
 
 
-def _split_column(table: Table) -> int | None:
+def text_column(table: Table) -> int | None:
+    column = table.find("text")
+    return None if column is None or all(map(is_value, table.cells(column))) else column
+
+
+def split_column(table: Table) -> int | None:
     """Under a header other than `split`, the cells must show that it is one."""
     column = table.find(*_SPLIT_HEADERS)
     if column is None or table.find("split") is not None:
         return column
     return column if set(map(plain, table.cells(column))) <= set(PARTS) else None
-
-
-def unlabelled_blocks(path: Path, source: Source, log: ReadLog) -> Iterator[np.ndarray]:
-    """A table's features, a block at a time. Columns are matched by header where both have any."""
-    wanted = source.feature_names or ()
-    table = Table(path, {*LABEL_HEADERS, "split", "id", *map(plain, wanted)}, log)
-    headers = [table.header[column] for column in table.columns]
-    is_data = table.header_is_data(table.columns) and not table.header_is_count(table.columns)
-    if is_data and sorted(headers) != sorted(wanted):
-        table.read_header_as_data()
-        columns = table.columns
-    elif wanted and not _is_numbered(table, wanted):
-        columns = _columns_by_header(table, wanted)
-    else:
-        columns = table.data_columns({table.find(*LABEL_HEADERS), _split_column(table)})
-    log.read(path, counted(len(columns), "feature"))
-    chunks = (chunk.without_summaries(roles.TOTAL, spared=False) for chunk in table.chunks(columns))
-    return (chunk.numbers() for chunk in chunks)
-
-
-def _is_numbered(table: Table, wanted: Sequence[str]) -> bool:
-    """Whether it is an .npz file's bare matrix, which has no headers to match."""
-    last = table.columns[-len(wanted) :]
-    return table.path.suffix.lower() == ".npz" and table.header_is_count(last)
-
-
-def _columns_by_header(table: Table, wanted: Sequence[str]) -> list[int]:
-    headed = [column for column in table.columns if table.header[column]]
-    names = table.names(headed)
-    with about(f"{table.path} ({counted(len(names), 'column')}, for a model of {len(wanted)})"):
-        columns = [headed[n] for n in match_columns(names, wanted, "feature")]
-    for column in sorted(set(headed) - set(columns)):
-        table.log.pass_over(table.header[column], "not a feature of the model", table.path)
-    return columns

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from common.data.catalogue import is_siglip
 from common.errors import InputError
 
 # What format 1 did to every photo, and so did not record.
@@ -18,11 +19,12 @@ class Source:
 
     Attributes:
         feature_names: The headers of the feature columns.
-        backbone: The keras-hub preset with which gzsl turned photos into the features.
+        backbone: The keras-hub preset with which gzsl turned photos or texts into the features.
         preprocessing: How it prepared those photos, and pooled the output.
         weights: A digest of that backbone's weights.
         feature_file: The stem of a benchmark's feature file.
         views: Where each row joins several views side by side, the width and source of each.
+        text: Whether the rows were texts.
     """
 
     feature_names: Sequence[str] | None = None
@@ -31,6 +33,7 @@ class Source:
     weights: str | None = None
     feature_file: str | None = None
     views: tuple[tuple[int, Source], ...] = ()
+    text: bool = False
 
     @classmethod
     def joined(cls, views: Sequence[tuple[int, Source]]) -> Source:
@@ -43,6 +46,21 @@ class Source:
 
     def view_widths(self, width: int) -> list[int]:
         return [size for size, _ in self.views] or [width]
+
+    @property
+    def worded_view(self) -> tuple[slice, Source] | None:
+        """The columns, if any, that lie in a space where names can be embedded too."""
+        start = 0
+        for width, view in self.views or [(0, self)]:
+            if view.text or is_siglip(view.backbone or ""):
+                return slice(start, start + width or None), view
+            start += width
+        return None
+
+    @property
+    def cosine_scale(self) -> float:
+        """What such a view's model multiplied cosines by in training, to make them log-odds."""
+        return 20.0 if self.text else 117.0
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Source:
@@ -57,6 +75,8 @@ class Source:
 
     def require_same(self, other: Source) -> None:
         """Refuses `other` features that are known to be of another kind than these."""
+        if self.feature_file and self.feature_file == other.feature_file:
+            return
         ours, theirs = self._maker(other), other._maker(self)
         if ours and theirs and ours != theirs:
             raise InputError(

@@ -9,6 +9,7 @@ import numpy as np
 
 from common.data.arrays import as_features, check_finite
 from common.data.attribute_names import ATTRIBUTE_NAMES
+from common.data.catalogue import is_siglip
 from common.data.classes import Classes
 from common.data.dataset import Dataset, Rows
 from common.data.log import ReadLog
@@ -45,16 +46,14 @@ def read_xlsa17(
     log = log or ReadLog()
     log.read(splits.path, f"{len(classes):,} classes, {attributes.shape[1]:,} attributes")
 
-    views = [_read_view(folder / f"{stem}.mat", len(classes), log) for stem in features]
+    read = [_read_view(folder / f"{stem}.mat", len(classes), log) for stem in features]
+    views = [view for view, _ in read]
     labels = views[0].labels
     for stem, view in zip(features, views, strict=True):
         if not np.array_equal(view.labels, labels):
             raise InputError(f"{folder}: {stem}.mat and {features[0]}.mat have different rows.")
     rows = Rows(np.hstack([view.features for view in views]), labels) if views[1:] else views[0]
-    widths = [view.features.shape[1] for view in views]
-    source = Source.joined(
-        [(w, Source(feature_file=s)) for w, s in zip(widths, features, strict=True)]
-    )
+    source = Source.joined([(view.features.shape[1], source) for view, source in read])
 
     parts = {
         key: splits.indices(key, len(rows))
@@ -76,15 +75,18 @@ def read_xlsa17(
     return dataclasses.replace(data, classes=Classes(names, attributes, attribute_names))
 
 
-def _read_view(path: Path, classes: int, log: ReadLog) -> Rows:
-    file = MatFile(path, ["features", "labels"])
+def _read_view(path: Path, classes: int, log: ReadLog) -> tuple[Rows, Source]:
+    """A file of SigLIP's features says so under `backbone`, and names can then be matched."""
+    file = MatFile(path, ["features", "labels", "backbone"])
+    named = file.texts("backbone")[0].removeprefix("hf://") if "backbone" in file else ""
+    source = Source(backbone=f"hf://{named}" if is_siglip(named) else None, feature_file=path.stem)
     labels = file.indices("labels", classes)
     matrix = file.matrix("features", len(labels), "labels")
     if matrix.shape[0] == matrix.shape[1]:
         raise file.error("features", "is square, so it is unclear which side is the rows")
     log.read(path, f"{len(labels):,} rows, {matrix.shape[1]:,} features")
     with about(path):
-        return Rows(as_features(matrix, "'features'"), labels)
+        return Rows(as_features(matrix, "'features'"), labels), source
 
 
 def benchmark_name(data: Dataset) -> str | None:

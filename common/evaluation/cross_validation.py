@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from common.data.arrays import chunks
+from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.evaluation.calibration import Calibration, HeldOut, best_temperature, fair_offset
 from common.evaluation.folds import Fold, balanced_sample, fold_count, validation_folds
@@ -88,6 +89,16 @@ class CrossValidation:
         kept = balanced_sample(self.rows.labels[fold.held_out], _HELD_OUT_ROWS, self.model.seed)
         return fold._replace(held_out=fold.held_out[kept])
 
+    def classes_of(self, number: int) -> Classes:
+        """With those that play unseen in this fold described as vaguely as the real ones are."""
+        classes, real = self.model.classes, np.flatnonzero(~self.model.seen)
+        if not len(real):
+            return classes
+        playing = self.folds[number].unseen
+        return classes.as_vague_as(
+            playing, np.random.default_rng(number).choice(real, len(playing))
+        )
+
     @property
     def measures_harmonic(self) -> bool:
         """Whether the folds hold out rows of both kinds, as a search needs."""
@@ -110,7 +121,9 @@ class CrossValidation:
         train, held_out = self.rows.take(fold.train), self.rows.take(fold.held_out)
         settings = settings.replace(few_rows=0)
         if twin is None or twin.settings != settings or int(twin.epochs_done) > epochs:
-            twin = self._twins[number] = self.model.twin(settings, held_out=held_out)
+            twin = self._twins[number] = self.model.twin(
+                settings, held_out, classes=self.classes_of(number)
+            )
         done = int(twin.epochs_done)
         if not twin.built or done < epochs:
             watchers = (

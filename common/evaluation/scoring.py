@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -91,21 +91,24 @@ class CompiledScorer:
 
 
 def rank_batches(
-    model: Any, parts: Iterable[Any], top_k: int, among: str
+    model: Any, parts: Iterable[Any], top_k: int, among: str | Sequence[str]
 ) -> Iterator[pd.DataFrame]:
     """`classify` for a stream of feature tables, whose rows are numbered throughout."""
     table = model.class_table()
-    if among not in ("all", "unseen"):
-        raise InputError(f"among must be 'all' or 'unseen'. Received {among!r}.")
+    if not isinstance(among, str):
+        candidates = np.unique([model.classes.index[str(name)] for name in among]).astype(int)
+    elif among in ("all", "unseen"):
+        candidates = np.flatnonzero(~model.seen | (among == "all"))
+    else:
+        raise InputError(f"among must be 'all', 'unseen' or a list of names. Received {among!r}.")
     if top_k < 1:
         raise InputError(f"top_k must be at least 1. Received {top_k}.")
-    candidates = np.flatnonzero(~model.seen | (among == "all"))
     if not len(candidates):
-        raise InputError("Every class of this model is seen, so there is no unseen one to name.")
+        raise InputError("No class competes: the list is empty, or the model has no unseen one.")
     names = np.array(model.classes.names, object)[candidates]
     top_k, done = min(top_k, len(candidates)), 0
     for _, scores, known in (block for x in parts for block in model.score_batches(x, table)):
-        scores = scores if among == "all" else scores.take(candidates, axis=1)
+        scores = scores if len(candidates) == scores.shape[1] else scores.take(candidates, axis=1)
         best = tf.math.top_k(scores, top_k)
         chances = tf.exp(best.values - tf.reduce_logsumexp(scores, axis=1, keepdims=True))
         yield pd.DataFrame(

@@ -34,6 +34,7 @@ class PrototypeHead(State):
         usual_count: The median count of the classes that did.
         cosine: 1 if points are compared by their directions, and 0 if by their positions.
         crowding: The weight of `isolation` in a score.
+        is_centred: Whether priors are measured from the centre of all the evidence.
         noise: A row's usual squared distance from the prototype of a class that trained.
         spread: How many times more that is, less one, for a class known by its description alone.
     """
@@ -53,6 +54,7 @@ class PrototypeHead(State):
             noise=0,
             spread=0,
         )
+        self.is_centred = False
 
     def start(self, evidence: Evidence, trained: np.ndarray, mean_share: float) -> None:
         """A `trained` class of the usual count moves `mean_share` of the way to its own mean."""
@@ -97,10 +99,16 @@ class PrototypeHead(State):
             Evidence(counts + trial.counts, sums + trial.sums) if trial else Evidence(counts, sums)
         )
 
+    def centre(self, trial: Evidence | None = None) -> tf.Tensor:
+        counts, sums = self.evidence(None, trial)
+        return tf.math.divide_no_nan(tf.reduce_sum(sums, 0), tf.reduce_sum(counts))
+
     def posterior(
         self, priors: tf.Tensor, labels: Any = None, trial: Evidence | None = None
     ) -> tf.Tensor:
         """The prototypes `[n, units]` of the classes `labels`, or of all, from their priors."""
+        if self.is_centred:
+            priors += self.centre(trial)
         counts, sums = self.evidence(labels, trial)
         strengths = (
             self.strengths.value if labels is None else tf.gather(self.strengths.value, labels)
@@ -124,6 +132,8 @@ class PrototypeHead(State):
         A novel prototype that crowds trained ones takes rows from all around it, so the others
         get a little of this added to their scores.
         """
+        if not trained.any():
+            return tf.zeros(len(trained))
         others = tf.gather(prototypes, np.flatnonzero(trained))
         nearness = -squared_distances(prototypes, others, self.cosine.value)
         nearest = tf.math.top_k(nearness, min(neighbours, trained.sum())).values
@@ -132,4 +142,4 @@ class PrototypeHead(State):
 
 def usual_count(counts: np.ndarray) -> float:
     """The median count among the classes that have rows."""
-    return float(np.median(counts[counts > 0]))
+    return float(np.median(counts[counts > 0])) if counts.any() else 1.0

@@ -19,8 +19,8 @@ Transform = Callable[[tf.Tensor], tf.Tensor]
 def class_sums(rows: Rows, transform: Transform, classes: int) -> Evidence:
     """The count `[classes]` and the sum `[classes, units]` of each class's transformed rows."""
     total = 0
-    for place, block in chunks(rows.features):
-        points = transform(tf.constant(block))
+    for place, block in chunks(rows.features) if len(rows) else [(slice(0), rows.features[:0])]:
+        points = transform(tf.constant(block, tf.float32))
         total += tf.cast(
             tf.math.unsorted_segment_sum(points, rows.labels[place], classes), tf.float64
         )

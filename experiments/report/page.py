@@ -44,7 +44,7 @@ def render(
                 content["curve"] = plots.seen_unseen_curve(verdicts, offset)
         if graph and model.SETTINGS.PLOT == "graph":
             content["graph_map"] = _graph_map(model, graph)
-        else:
+        elif model.trained.any():
             content["prototype_map"] = _prototype_map(model, data)
         if curves:
             content["losses"] = plots.loss_curves(curves)

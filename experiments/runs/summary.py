@@ -15,7 +15,7 @@ _MEANINGS = {
 def summary(results: dict[str, Any]) -> str:
     """The figures, what they were measured on, and what each one means."""
     if results["measured_on"] == "nothing":
-        return "No figures: there are no test rows, and too few training rows to estimate from."
+        return "No figures: there are no test rows, and too few labelled rows to estimate from."
     lines, shown = [], set()
     if results["measured_on"] == "test":
         marks = [

@@ -13,16 +13,13 @@ from common.data import photos
 from common.data.class_table import ClassTable, read_class_table
 from common.data.log import ReadLog
 from common.data.npy import npy_blocks, read_source
-from common.data.samples import unlabelled_blocks
+from common.data.queries import Queries, read_queries
 from common.data.source import Source
 from common.data.tables.formats import SUFFIXES
 from common.errors import InputError, about
 
 
-def open_input(
-    path: Path, source: Source, log: ReadLog
-) -> tuple[Iterator[np.ndarray], list[str] | None]:
-    """The blocks of features and, for photos, the name of each."""
+def open_input(path: Path, source: Source, log: ReadLog) -> Queries:
     if path.is_dir() or photos.is_photo(path):
         from common.data.backbone import Backbones
 
@@ -30,25 +27,25 @@ def open_input(
             (photos.find_photos(path, log), path) if path.is_dir() else ([path], path.parent)
         )
         blocks = Backbones(source).features(paths)
-        return blocks, [photo.relative_to(root).as_posix() for photo in paths]
+        return Queries(blocks, names=[photo.relative_to(root).as_posix() for photo in paths])
     if path.suffix.lower() in (".npy", ".npz"):
         with about(path):
             source.require_same(read_source(path, log))
     if path.suffix.lower() == ".npy":
         log.read(path, "an array")
-        return npy_blocks(path), None
+        return Queries(npy_blocks(path))
     if path.suffix.lower() in SUFFIXES:
-        return unlabelled_blocks(path, source, log), None
+        return read_queries(path, source, log)
     raise InputError(f"{path} is not a .npy file, a table ({', '.join(SUFFIXES)}) or a photo.")
 
 
 def repeatable_input(path: Path, source: Source) -> Callable[[], Iterator[np.ndarray]]:
     """A function that reads the input afresh at each call. Only the first says what it read."""
     logs = [ReadLog()]
-    opened = [open_input(path, source, logs[0])[0]]
+    opened = [open_input(path, source, logs[0]).blocks]
 
     def blocks() -> Iterator[np.ndarray]:
-        yield from opened.pop() if opened else open_input(path, source, ReadLog())[0]
+        yield from opened.pop() if opened else open_input(path, source, ReadLog()).blocks
         if logs:
             logs.pop().announce()
 
@@ -72,6 +69,6 @@ def files_digest(path: Path) -> str:
 def read_scores(path: Path, class_names: Sequence[str]) -> np.ndarray:
     """`[rows, classes]`. A table's columns are matched to the classes by header, if it has one."""
     log = ReadLog()
-    blocks = list(open_input(path, Source(feature_names=class_names), log)[0])
+    blocks = list(open_input(path, Source(feature_names=class_names), log).blocks)
     log.announce()
     return np.concatenate(blocks) if blocks else np.zeros((0, len(class_names)))

@@ -28,7 +28,7 @@ def define_backbone() -> None:
     flags.DEFINE_multi_string(
         "backbone",
         None,
-        f"The keras-hub preset for photos. By default {catalogue.DEFAULT_BACKBONE}.",
+        "A keras-hub preset. By default DINOv2 (with SigLIP for names alone), or MiniLM for texts.",
     )
 
 
@@ -61,7 +61,7 @@ def define_training() -> None:
     flags.DEFINE_multi_string("axiom", [], "module:function=WEIGHT adds an axiom to proto_ltn.")
     flags.DEFINE_string("recipe", "tuned", "tuned, paper, or a recipe file.")
     flags.DEFINE_string(
-        "attributes", None, "A class table or a splits file, in place of the data's own."
+        "attributes", None, "A class table, a splits file or names, in place of the data's own."
     )
     define_graph()
     define_set()
@@ -71,7 +71,7 @@ def define_training() -> None:
 def recipe() -> Recipe:
     """The recipe that the flags name. Checks the data's paths too, before any slow import."""
     catalogue.locate(FLAGS.data, FLAGS.features, FLAGS.graph)
-    if FLAGS.attributes:
+    if FLAGS.attributes not in (None, "names"):
         cli.existing(FLAGS.attributes, "attributes")
     named = Recipe.named(FLAGS.recipe, FLAGS.model if FLAGS["model"].present else None, FLAGS.set)
     for axiom in FLAGS.axiom:

@@ -13,6 +13,7 @@ TICKS, CROSSES = {"✓", "✔", "☑", "✅", "●", "•"}, {"✗", "✘", "☐
 LETTER_X = {"x", "\N{MULTIPLICATION SIGN}"}  # A tick, unless real ticks stand beside it.
 _YES = {"true", "t", "yes", "y", "ja", "oui", "sí", "да", "wahr", "vrai"}
 _NO = {"false", "f", "no", "n", "nein", "non", "нет", "falsch", "faux"}
+_UNKNOWN = {"", "?", "??", "n/a", "#n/a", "na", "nan", "null", "unknown"}
 _LOCALES = {".": ("en", "en_IN"), ",": ("de",)}  # for each decimal mark
 _GROUPED_OR_FRACTION = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}%?")  # such as 1,234
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
@@ -44,6 +45,10 @@ def is_number(cell: str) -> bool:
 def is_word_value(cell: str) -> bool:
     word = cell.strip().lower()
     return any(word in words for words in (_YES, _NO, TICKS, LETTER_X))
+
+
+def is_unknown(cell: str) -> bool:
+    return cell.strip().lower() in _UNKNOWN
 
 
 def is_value(cell: str) -> bool:

@@ -123,14 +123,15 @@ def summarises(name: str, row: np.ndarray, above: np.ndarray) -> bool:
     return any(np.allclose(row, value, atol=tolerance + 0.05) for value in statistics)
 
 
-def without_ids(values: Any) -> Any:
+def without_ids(values: Any, spared: Sequence[str] = ()) -> Any:
     """A data frame less the columns that are not data, which are named. An array is unchanged."""
     if not isinstance(values, pd.DataFrame) or values.columns.dtype.kind in "iu":
         return values
     log, kept = ReadLog(), list[int]()
     for position, cells in enumerate(values.head(100).to_numpy(object).T):
         header, leading = str(values.columns[position]), not kept and position + 1 < values.shape[1]
-        if reason := reason_to_pass_over(header, list(map(str, cells)), leading):
+        texts = ["" if pd.isna(cell) else str(cell) for cell in cells]
+        if plain(header) not in spared and (reason := reason_to_pass_over(header, texts, leading)):
             log.pass_over(header, reason)
         else:
             kept.append(position)

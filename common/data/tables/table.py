@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from common.data import categories
 from common.data.arrays import LARGEST
 from common.data.log import ReadLog
 from common.data.tables import formats, numbers, roles
@@ -115,7 +116,7 @@ class Table:
         self, reserved: Collection[int | None], known: Collection[str] = ()
     ) -> list[int]:
         """The columns of features or attributes: not `reserved`, and always those `known`."""
-        sure = set(map(plain, known))
+        sure = {*map(plain, known), *categories.vocabulary(list(known))}
         candidates, kept = [c for c in self.columns if c not in reserved], list[int]()
         for column in candidates:
             header, leading = self.header[column], not kept and column != candidates[-1]
@@ -129,6 +130,20 @@ class Table:
             else:
                 kept.append(column)
         return kept
+
+    def categorical(self, columns: Sequence[int], known: Sequence[str] = ()) -> list[int]:
+        """Those of `columns` that hold categories, by their cells or a model's `known` names."""
+        if known:
+            headers = categories.vocabulary(known)
+            return [c for c in columns if self._plain_header[c] in headers]
+        return [
+            c
+            for c in columns
+            if not all(numbers.is_number(cell) for cell in self.cells(c)[:2])
+            and not {cell.lower() for cell in self.cells(c)}
+            <= set(self.ticks) | numbers.CROSSES | {""}
+            and categories.are_categories(self.cells(c))
+        ]
 
     def header_is_data(self, columns: Sequence[int]) -> bool:
         """Whether what stands above these columns is like what stands in them."""
@@ -236,8 +251,8 @@ class Chunk:
             raise self.error(texts.index[texts == ""][0], column, "The cell is empty.")
         return texts
 
-    def numbers(self, blank_rows: bool = False) -> np.ndarray:
-        """`[rows, numeric columns]` as float32: all finite, but for any `blank_rows`, of NaN."""
+    def numbers(self, blanks: bool = False) -> np.ndarray:
+        """`[rows, numeric columns]` as float32: all finite, but for NaN in any `blanks`."""
         cells = self.cells[list(self.numeric)]
         native = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], bool)
         values = np.empty(cells.shape)
@@ -247,11 +262,14 @@ class Chunk:
         mark = self.mark or numbers.settled_mark(sorted(distinct))
         mark = mark or numbers.customary_mark(distinct, self.table.delimiter)
         for position, column in texts.items():
-            values[:, position] = self._parsed(column, self.numeric[position], mark)
+            values[:, position] = self._parsed(
+                column.mask(column.map(numbers.is_unknown), "") if blanks else column,
+                self.numeric[position],
+                mark,
+            )
         if np.isnan(values).any() and self.table.ticks:
             values[:, np.isnan(values).all(axis=0)] = 0  # a column of ticks that has none
-        excused = np.isnan(values).all(axis=1, keepdims=True) & blank_rows
-        faults = np.argwhere(~(np.abs(values) < LARGEST) & ~excused)
+        faults = np.argwhere(~(np.abs(values) < LARGEST) & ~(np.isnan(values) & blanks))
         if len(faults):
             row, position = faults[0]
             empty = np.isnan(values[row, position])

@@ -167,9 +167,8 @@ def test_a_workbook_with_a_title_reads_as_the_clean_table(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("-2", ""), r"a\.csv, row 3, column 'size': The cell is empty"),
-        (f"Title\n\n{CLEAN.replace('-2', 'NaN')}", "row 5, column 'size': 'NaN' is not a number"),
-        (CLEAN.replace("fur", "notes").replace(",0", ","), "'notes': The cell is empty"),
+        (CLEAN.replace("-2", "big"), r"a\.csv, row 3, column 'size': 'big' is not a number"),
+        (f"Title\n\n{CLEAN.replace('-2', '2x')}", "row 5, column 'size': '2x' is not a number"),
         (CLEAN.replace("-2", "inf"), "row 3, column 'size'"),
         ('class,size\na,"1,234"\nb,2\n', "could be a fraction or thousands"),
         (EUROPEAN.replace("0,5", "0.5"), "does not use ',' as its decimal mark"),

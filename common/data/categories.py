@@ -1,0 +1,87 @@
+"""A column of categories is one column for each: `colour` gives `colour=red` and `colour=blue`."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from common.data.tables.numbers import is_unknown, is_value
+from common.errors import about, listing
+from common.limits import check_limit
+from common.names import plain
+
+_QUANTITY = re.compile(
+    r"[$€£<>~≈]?\s*-?\d[\d.,]*\s*[^\d\s.,-][^\d]{0,11}|[$€£<>~≈]\s*[\d.,]+|#.+[!?]"
+)
+_log = logging.getLogger("gzsl")
+
+
+def are_categories(cells: Collection[str]) -> bool:
+    """Whether cells are words: not numbers, nor yes and no, nor quantities such as 12 kg."""
+    filled = [cell for cell in cells if not is_unknown(cell)]
+    values = sum(is_value(cell) or bool(_QUANTITY.fullmatch(cell.strip())) for cell in filled)
+    has_numbers = any(is_value(cell) and not cell.strip().isalpha() for cell in filled)
+    return values < len(filled) / 2 and not has_numbers
+
+
+def vocabulary(names: Sequence[str]) -> dict[str, list[str]]:
+    """The expanded `names`, under the plain form of the header that they came from."""
+    found: dict[str, list[str]] = {}
+    for name in names:
+        if "=" in name:
+            found.setdefault(plain(name.partition("=")[0]), []).append(name)
+    return found
+
+
+def _values(cell: str) -> list[str]:
+    return [] if is_unknown(cell) else [v.strip() for v in re.split("[|;]", cell) if v.strip()]
+
+
+def names_for(column: pd.Series) -> list[str]:
+    """One for each category, spelled as it first appears."""
+    values = [value for cell in column.dropna().astype(str).unique() for value in _values(cell)]
+    spellings = {plain(value): value for value in reversed(values)}
+    with about(f"The column {column.name!r}"):
+        check_limit("categories in a column", len(spellings))
+    return [f"{column.name}={spellings[form]}" for form in sorted(spellings)]
+
+
+def one_hot(column: pd.Series, names: Sequence[str], blank: float) -> pd.DataFrame:
+    """A cell may hold several categories, parted by bars or semicolons."""
+    positions = {plain(name.partition("=")[2]): n for n, name in enumerate(names)}
+    codes, cells = pd.factorize(column.astype(object).fillna("").astype(str))
+    table, strangers = np.zeros((len(cells), len(names)), np.float32), []
+    for row, values in enumerate(map(_values, cells)):
+        table[row, [positions[plain(v)] for v in values if plain(v) in positions]] = 1
+        strangers += [value for value in values if plain(value) not in positions]
+        if not values:
+            table[row] = blank
+    if strangers:
+        _log.warning("%r was never %s in training.", column.name, listing(strangers))
+    return pd.DataFrame(table[codes], column.index, names)
+
+
+def expanded(frame: Any, known: Sequence[str] | None, blank: float) -> Any:
+    """A data frame with its categories as numbers. Anything else stays as it is.
+
+    Args:
+        known: A fitted model's names, whose categories alone are then used.
+        blank: The value where a cell is blank.
+    """
+    if not isinstance(frame, pd.DataFrame):
+        return frame
+    given, parts = vocabulary(known or ()), []
+    if not given and all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        return frame
+    for header, column in frame.items():
+        names = given.get(plain(str(header)))
+        if not known and column.dtype.kind not in "biuf":
+            is_words = are_categories(column.dropna().astype(str).unique().tolist())
+            names = names_for(column) if is_words else None
+        parts.append(one_hot(column, names, blank) if names else column)
+    return pd.concat(parts, axis=1)

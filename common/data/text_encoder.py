@@ -1,0 +1,82 @@
+"""Texts to features of length one, through a sentence model or SigLIP's text tower."""
+
+import functools
+import hashlib
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from common.data import presets
+from common.data.catalogue import TEXT_MODEL, is_siglip
+from common.data.encoder import Encoder
+from common.data.source import Source
+from common.errors import InputError, decoding
+
+_LONGEST = 256  # tokens, as the sentence models were trained. The rest of a text is cut.
+_SIGLIP_LENGTH, _SIGLIP_PADDING = 64, 1
+_TOKENS_AT_ONCE = 2048
+
+
+class TextEncoder(Encoder):
+    UNIT, BLOCK = "text", 2048
+
+    @classmethod
+    def for_rows(cls, preset: Any) -> "TextEncoder":
+        """`preset` is a fitted model's `Source`, a preset, a list of one, or None for the usual."""
+        if isinstance(preset, Source) and not preset.text:
+            raise InputError("This model cannot take texts: it was not trained on a 'text' column.")
+        if isinstance(preset, list | tuple) and len(preset) > 1:
+            raise InputError(f"Texts take one backbone. Received {len(preset)}.")
+        return cls((preset[0] if isinstance(preset, list | tuple) else preset) or TEXT_MODEL)
+
+    def describe(self, preset: Source) -> dict[str, Any]:
+        return {"text": True}
+
+    def load_network(self, keras_hub: Any, dtype: str) -> Any:
+        if is_siglip(self.name):
+            from common.data.siglip import text_tower
+
+            return text_tower(self.folder, dtype)
+        return keras_hub.models.Backbone.from_preset(str(self.folder), dtype=dtype)
+
+    @functools.cached_property
+    def tokenizer(self) -> Any:
+        try:
+            from tokenizers import Tokenizer, Truncation
+        except ImportError as error:
+            raise presets.missing_extra(error) from None
+        with decoding(f"The backbone {self.name}", "a text model with a tokenizer.json"):
+            tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+        longest = _SIGLIP_LENGTH if is_siglip(self.name) else _LONGEST
+        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=longest)
+        return tokenizer.compile()
+
+    def embed(self, batch: tf.Tensor) -> tf.Tensor:
+        """Tokens `[texts, length]`, none of them padding but SigLIP's, to `[texts, width]`."""
+        inputs = {"token_ids": batch, "segment_ids": 0 * batch, "padding_mask": tf.ones_like(batch)}
+        output = self.network({name: inputs[name] for name in self.network.input})
+        output = tf.cast(
+            output["sequence_output"] if isinstance(output, dict) else output, "float32"
+        )
+        pooled = tf.reduce_mean(output, axis=1) if output.shape.rank == 3 else output
+        return tf.math.l2_normalize(pooled, axis=1)
+
+    def _key(self, item: str) -> bytes:
+        return hashlib.sha256(f"{self.source.weights} {item}".encode(errors="replace")).digest()
+
+    def _compute(self, loaded: Sequence[str]) -> np.ndarray:
+        """Texts of one length go together, so that no work is spent on padding."""
+        tokens = [list(encoding.ids) for encoding in self.tokenizer.encode_batch(list(loaded))]
+        if is_siglip(self.name):
+            tokens = [ids + [_SIGLIP_PADDING] * (_SIGLIP_LENGTH - len(ids)) for ids in tokens]
+        order, blocks = sorted(range(len(tokens)), key=lambda n: len(tokens[n])), []
+        for length, group in itertools.groupby((tokens[n] for n in order), len):
+            same, size = np.array(list(group), np.int32), max(1, _TOKENS_AT_ONCE // length)
+            blocks += [self.run(tf.constant(same[n : n + size])) for n in range(0, len(same), size)]
+        return np.concatenate(blocks)[np.argsort(order)]
+
+    def all_features(self, texts: Sequence[str]) -> np.ndarray:
+        return np.concatenate(list(self.features(texts)))

@@ -1,0 +1,72 @@
+"""A rule as an `ltn` formula over the attribute predicates."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import ltn
+import numpy as np
+import tensorflow as tf
+from ltn.core import Formula
+
+from common.data import blanks
+from common.data.classes import Classes
+from common.data.rules import Rule
+from common.layers.attributes import degrees
+from proto_ltn.operators import And, Not, Or
+
+_Either = ltn.Wrapper_Connective(ltn.fuzzy_ops.Or_Max())
+
+
+def as_formula(rule: Rule) -> Callable[[Any], Formula]:
+    """The rule's truth for each query of a world, in product logic."""
+
+    def formula(world: Any) -> Formula:
+        def literal(name: str, affirmed: bool) -> Formula:
+            has = world.has(world.queries, name)
+            return has if affirmed else Not(has)
+
+        return rule.fold(literal, *(functools.partial(functools.reduce, op) for op in (And, Or)))
+
+    return formula
+
+
+def with_rules(
+    errors: tf.Tensor,
+    classes: Classes,
+    trained: np.ndarray,
+    labels: tf.Tensor,
+    has: tf.Tensor,
+    near: tf.Tensor,
+) -> tf.Tensor:
+    """`errors` `[rows, labels]`, but for a class with a rule, minus its log-truth for each fact.
+
+    A fact's truth is exp(-d^2), where `has` falls d short of its usual degree among the classes of
+    which the fact holds. That puts a rule on the scale of a whole row of attributes.
+    A row is of a parent as far as the scores `near` give it to the trained classes beneath.
+    """
+    reference = classes.attributes[trained]
+    low, high = degrees(np.stack(blanks.levels(reference)), reference)
+
+    chances = tf.nn.softmax(tf.where(tf.gather(trained, labels), near, -1e30))
+
+    def literal(name: str, affirmed: bool) -> Formula:
+        column = classes.attribute_index.find(name)
+        if column is None:
+            beneath = classes.beneath(name) & trained
+            of_parent = tf.linalg.matvec(chances, tf.gather(beneath.astype("f4"), labels))
+            short = (1 - of_parent if affirmed and beneath.any() else of_parent) / 2
+        else:
+            short = high[column] - has[:, column] if affirmed else has[:, column] - low[column]
+        return Formula(tf.exp(-tf.square(tf.nn.relu(short))), ["row"])
+
+    joins = [functools.partial(functools.reduce, op) for op in (And, _Either)]
+    truths = tf.stack([rule.fold(literal, *joins).tensor for rule in classes.rules.values()], 1)
+    sizes = np.array([rule.size for rule in classes.rules.values()], np.float32)
+    numbers = np.full(len(classes), -1)
+    numbers[[classes.index[name] for name in classes.rules]] = range(len(sizes))
+    own = tf.gather(numbers, labels)
+    shortfalls = -tf.math.log(tf.maximum(truths, 1e-30)) / sizes
+    return tf.where(own >= 0, tf.gather(shortfalls, tf.maximum(own, 0), axis=1), errors)
