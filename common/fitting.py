@@ -13,6 +13,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from common import devices
 from common.data import batches
 from common.data.dataset import Rows
 from common.errors import InputError, listing
@@ -68,8 +69,9 @@ class Fitter:
             chosen = model.choose_settings(self.rows)
             model.build_from_config({"width": rows.features.shape[1], "chosen": chosen.as_dict()})
             model.describe_classes()
-        if is_new and not int(model.epochs_done):
-            model.solve(self.rows)
+        if is_new and not int(model.epochs_done.numpy()):
+            with devices.scope(model.strategy):
+                model.solve(self.rows)
             model.forget_compiled()
         if not model.head.counts.shape[0]:
             model.start_head(class_sums(self.rows, model.embed_examples, len(model.classes)))
@@ -109,8 +111,12 @@ class Fitter:
 
     def catch_up(self) -> None:
         """Makes the head and the calibration match the weights, if they do not."""
-        model, epochs = self.model, int(self.model.epochs_done)
-        made_for = (self._digest, epochs, int(model.optimizer.iterations) if model.compiled else 0)
+        model, epochs = self.model, int(self.model.epochs_done.numpy())
+        made_for = (
+            self._digest,
+            epochs,
+            int(model.optimizer.iterations.numpy()) if model.compiled else 0,
+        )
         if self._head_made_for != made_for:
             self.fit_head()
             self._head_made_for = made_for
@@ -135,7 +141,7 @@ class Fitter:
         if model.calibration is None or model.calibration.made_for != made_for:
             if self.validation is None or (epochs and not self.validation.training):
                 self.validation = CrossValidation(model, self.rows, epochs, **self.training)
-            if not self.validation.folds and epochs != int(model.epochs_done):
+            if not self.validation.folds and epochs != int(model.epochs_done.numpy()):
                 return Calibration(model.settings.offset or 0.0)  # It needs the trained model.
             found = self.validation.calibration(model.chosen, epochs, callbacks)
             model.calibration = dataclasses.replace(found, made_for=made_for)
@@ -147,7 +153,7 @@ class Fitter:
         model, count = self.model, len(self.rows)
 
         def order() -> np.ndarray:
-            generator = np.random.default_rng([model.seed, int(model.epochs_done)])
+            generator = np.random.default_rng([model.seed, int(model.epochs_done.numpy())])
             return generator.permutation(count) if shuffle else np.arange(count)
 
         return batches.shuffled_batches(self.rows, self.training["batch_size"], order)

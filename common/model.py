@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from common import evidence, fitting, objective
+from common import devices, evidence, fitting, objective
 from common.data import batches, inputs, raw
 from common.data.arrays import chunks
 from common.data.classes import Classes
@@ -36,7 +36,7 @@ from common.settings import ZeroShotSettings
 from common.versions import FORMAT_VERSION, check_format
 
 
-class ZeroShotModel(keras.Model):
+class ZeroShotModel(objective.Trained):
     """Scores a row by how near its embedding lies to each class's prototype.
 
     A subclass says where a description points (`embed_classes`) and how that is learnt
@@ -82,7 +82,7 @@ class ZeroShotModel(keras.Model):
             raise InputError(
                 f"classes must be a Classes, such as data.classes. Received {type(classes)}."
             )
-        super().__init__(name=name, dtype="float32")
+        super().__init__(name)
         self.classes, self.source = classes, source or Source()
         self.seed = objective.checked_seed(seed)
         self.settings: Any = self.SETTINGS.from_recipe(recipe).replace(**settings)
@@ -327,7 +327,9 @@ class ZeroShotModel(keras.Model):
         before it has trained at all, as it will.
         """
         self.fitter.take_rows(self.read_rows(x, y))
-        return self.fitter.calibrate(int(self.epochs_done) or self.planned_epochs, callbacks)
+        return self.fitter.calibrate(
+            int(self.epochs_done.numpy()) or self.planned_epochs, callbacks
+        )
 
     def fit(
         self,
@@ -434,21 +436,19 @@ class ZeroShotModel(keras.Model):
             twin.compile(type(self.optimizer).from_config(self.optimizer.get_config()))
         return twin
 
-    def compile(self, optimizer: Any = None, loss: Any = None, **options: Any) -> None:
-        """As Keras's, but by default with Adam at the settings' rate, and compiled by XLA."""
-        super().compile(**objective.compile_arguments(self, optimizer, loss, **options))
-
     def prepare_to_train(self) -> None:
         if self.fitter.terms is None:
             labels = tf.constant(np.flatnonzero(self.trained)[:2], tf.int32)
             terms = self.loss_terms(tf.zeros((2, self.width)), labels, tf.constant([0, 0]))
             if "loss" not in terms:
                 raise InputError(f"loss_terms must return a 'loss'. Received {listing(terms)}.")
-            self.fitter.terms = objective.Terms(list(terms))
+            with devices.scope(self.strategy):
+                self.fitter.terms = objective.Terms(list(terms))
         if not self.compiled:
             self.compile()
         if not self.optimizer.built:
-            self.optimizer.build(self.trainable_weights)
+            with devices.scope(self.strategy):
+                self.optimizer.build(self.trainable_weights)
 
     @property
     def terms(self) -> objective.Terms | None:
@@ -620,16 +620,13 @@ class ZeroShotModel(keras.Model):
             self.seen = np.isin(everyone, config["seen"])
             self.trained = np.isin(everyone, config.get("trained", config["seen"]))
         self.chosen = self.settings.replace(**config.get("chosen", {}))
-        with float32_layers(), fitting.seeded_initializers(self.seed):
+        with devices.scope(self.strategy), float32_layers(), fitting.seeded_initializers(self.seed):
             self.build((None, self.width))
             if not all(
                 layer.built for layer in self.layers
             ):  # Those take their shapes from a call.
                 self.embed_examples(tf.zeros((1, self.width)))
                 self.embed_classes(self.describe(self.classes.attributes[:1], np.zeros(1, int)))
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        objective.restore_compiled(self, config)
 
     def save_own_variables(self, store: Any) -> None:
         super().save_own_variables(store)

@@ -14,7 +14,7 @@ from absl import flags
 
 from common.data import catalogue
 from experiments.runs import folder as runs
-from experiments.shared import cli, models, options
+from experiments.shared import cli, hardware, models, options
 from experiments.shared.recipes import parse_assignments
 
 options.define_data()
@@ -28,6 +28,7 @@ flags.DEFINE_integer("image_size", 28, "The side of an image.", lower_bound=16, 
 options.define_set()
 options.define_seed()
 flags.DEFINE_string("out", None, "The run folder. By default, one under runs/.")
+hardware.define_strategy()
 FLAGS = flags.FLAGS
 
 
@@ -37,20 +38,20 @@ def main() -> None:
     catalogue.locate(FLAGS.data, FLAGS.features)
     runs.check_folder(FLAGS.out)
     start = time.perf_counter()
-    cli.start_tensorflow()
-    from experiments.runs import episodic
+    with hardware.working(FLAGS.strategy, FLAGS.out) as out:
+        from experiments.runs import episodic
 
-    problem = episodic.load_problem(
-        FLAGS.data, FLAGS.features, FLAGS.backbone, FLAGS.image_size, FLAGS.seed
-    )
-    plan = episodic.Plan(
-        list(itertools.product(FLAGS.ways, FLAGS.shots)),
-        FLAGS.episodes,
-        FLAGS.epochs,
-        changes,
-        FLAGS.seed,
-    )
-    folder, results = episodic.run(problem, plan, FLAGS.out, time.perf_counter() - start)
+        problem = episodic.load_problem(
+            FLAGS.data, FLAGS.features, FLAGS.backbone, FLAGS.image_size, FLAGS.seed
+        )
+        plan = episodic.Plan(
+            list(itertools.product(FLAGS.ways, FLAGS.shots)),
+            FLAGS.episodes,
+            FLAGS.epochs,
+            changes,
+            FLAGS.seed,
+        )
+        folder, results = episodic.run(problem, plan, out, time.perf_counter() - start)
     for task in results["tasks"]:
         print(
             f"{task['ways']}-way {task['shots']}-shot: "

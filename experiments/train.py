@@ -11,7 +11,7 @@ import time
 from absl import flags
 
 from experiments.runs import folder as runs
-from experiments.shared import cli, options
+from experiments.shared import cli, hardware, options
 
 options.define_training()
 flags.DEFINE_string("out", None, "The run folder. By default, one under runs/.")
@@ -19,6 +19,7 @@ flags.DEFINE_integer(
     "shots", 0, "Test rows of each unseen class to give as examples.", lower_bound=0
 )
 flags.DEFINE_string("unlabelled", None, "A pile: anything that predict reads, test or test_unseen.")
+hardware.define_strategy()
 FLAGS = flags.FLAGS
 
 
@@ -28,12 +29,13 @@ def main() -> None:
     if FLAGS.unlabelled not in (None, "test", "test_unseen"):
         cli.existing(FLAGS.unlabelled, "unlabelled")
     start = time.perf_counter()
-    data = options.dataset(FLAGS.graph, FLAGS.attributes)
-    from experiments.runs.summary import summary
-    from experiments.runs.zero_shot import Extras, train
+    with hardware.working(FLAGS.strategy, FLAGS.out) as out:
+        data = options.dataset(FLAGS.graph, FLAGS.attributes)
+        from experiments.runs.summary import summary
+        from experiments.runs.zero_shot import Extras, train
 
-    extras, seconds = Extras(FLAGS.shots, FLAGS.unlabelled), time.perf_counter() - start
-    folder, results = train(data, recipe, FLAGS.seed, FLAGS.out, seconds, extras)
+        extras, seconds = Extras(FLAGS.shots, FLAGS.unlabelled), time.perf_counter() - start
+        folder, results = train(data, recipe, FLAGS.seed, out, seconds, extras)
     print(f"{summary(results)}\nRun folder: {folder}")
 
 

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from common import devices
 from common.layers.state import State
 from common.limits import check_memory
 from graph_prior_vae.networks import xavier
@@ -45,7 +46,9 @@ class LatentClassifier(State):
         table = np.array(xavier(random)((points.shape[1] + 1, len(changed))))
         kept = np.flatnonzero(~changed)
         table[-1], table[:, kept] = 0, self.table.numpy()[kept].T
-        trained = self._trainer(table.shape).run(table, points, labels, changed, epochs, random)
+        trained = devices.alone(
+            lambda: self._trainer(table.shape).run(table, points, labels, changed, epochs, random)
+        )
         self.store(table=trained.T)
 
 

@@ -11,7 +11,7 @@ import ltn
 import numpy as np
 import tensorflow as tf
 
-from common import objective
+from common import devices, objective
 from common.data.alignment import headers, in_column_order, in_row_order
 from common.errors import InputError
 from common.versions import FORMAT_VERSION, check_format
@@ -33,7 +33,7 @@ def get_prototypes(
 
 
 @keras.saving.register_keras_serializable("gzsl")
-class FewShotProtoLTN(keras.Model):
+class FewShotProtoLTN(objective.Trained):
     """Learns an embedding in which a few examples of a new class make a good prototype.
 
     Args:
@@ -50,7 +50,7 @@ class FewShotProtoLTN(keras.Model):
         name: str | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__(name=name, dtype="float32")
+        super().__init__(name)
         self.seed = objective.checked_seed(seed)
         self.settings = FewShotSettings().replace(**settings)
         self.embedding = embedding
@@ -94,12 +94,9 @@ class FewShotProtoLTN(keras.Model):
         terms = self.knowledge.terms(self.world(episode, labels, training=True))
         return terms | {"loss": terms["loss"] + sum(self.embedding.losses)}
 
-    def compile(self, optimizer: Any = None, loss: Any = None, **options: Any) -> None:
-        """As Keras's, but by default with Adam at the settings' rate, and compiled by XLA."""
-        super().compile(**objective.compile_arguments(self, optimizer, loss, **options))
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        objective.restore_compiled(self, config)
+    def shared_step(self) -> Any:
+        count = self.strategy.num_replicas_in_sync if self.strategy else 1
+        return objective.shared_train_function(self, objective.own_episode, count)
 
     def train_step(self, data: tuple[Episode, tf.Tensor]) -> dict[str, tf.Tensor]:
         return objective.train_step(self, *data)
@@ -117,11 +114,15 @@ class FewShotProtoLTN(keras.Model):
             raise InputError("fit takes episodes: pass proto_ltn.episodes(examples, labels, ...).")
         if self.train_function is None:
             episode, labels = next(iter(x))
-            self(episode)
+            with devices.scope(self.strategy):
+                self(episode)
             for axiom in self.knowledge.axioms:
                 knowledge.check_axiom(axiom, lambda: self.world(episode, labels), self.weights)
         if not self.compiled:
             self.compile()
+        if not self.optimizer.built:
+            with devices.scope(self.strategy):
+                self.optimizer.build(self.trainable_weights)
         for data, steps in [
             (x, "steps_per_epoch"),
             (kwargs.get("validation_data"), "validation_steps"),

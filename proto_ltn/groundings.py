@@ -14,9 +14,11 @@ import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
+from common import devices
 from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.layers.head import usual_count
+from common.layers.moments import shrunk
 from common.layers.state import State
 from proto_ltn import kernel
 from proto_ltn.settings import ProtoLTNSettings
@@ -50,7 +52,8 @@ class NetworkGrounding(keras.layers.Layer):
         return self.prototypes(descriptions)
 
     def penalty(self, model: Any, batch_size: tf.Tensor) -> tf.Tensor:
-        return self.l2 * tf.add_n([tf.nn.l2_loss(w) for w in self.prototypes.trainable_weights])
+        squares = tf.add_n([tf.nn.l2_loss(w) for w in self.prototypes.trainable_weights])
+        return self.l2 * squares / devices.replicas()
 
 
 class KernelGrounding(keras.layers.Layer):
@@ -91,12 +94,11 @@ class KernelGrounding(keras.layers.Layer):
         return Whitened.join(parts, weights)
 
     def embed(self, features: tf.Tensor) -> tf.Tensor:
-        used = [block for block in self.blocks if block.whitening.matrix.shape[1]]
+        used = [block for block in self.blocks if block.whitening.has_units]
         return self.shrink(tf.concat([block.call(features) for block in used], axis=1))
 
     def shrink(self, points: tf.Tensor) -> tf.Tensor:
-        axes = self.misses.axes.value
-        return points - tf.matmul(tf.matmul(points, axes, transpose_b=True), axes)
+        return shrunk(points, self.misses.axes.value)
 
     def seen_kernel(self, classes: Classes) -> np.ndarray:
         return kernel.class_kernel(classes, self.seen, self.seen, self.settings)

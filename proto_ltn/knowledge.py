@@ -59,8 +59,11 @@ class KnowledgeBase(keras.layers.Layer):
             )
         self.is_of_class = IsOfClass(self.similarity)
 
-    def terms(self, world: World) -> dict[str, tf.Tensor]:
-        """The loss and each axiom's truth. The affirmative's is per query, as it underflows."""
+    def terms(self, world: World, share: float = 1.0) -> dict[str, tf.Tensor]:
+        """The loss and each axiom's truth. The affirmative's is per query, as it underflows.
+
+        `share` is this world's part of a batch. Only the affirmative axiom is a sum over its rows.
+        """
         settings, p = self.settings, self.settings.p_forall
         log_truth = affirmative(
             world, p, settings.exclusive, settings.predicate == "euclidean"
@@ -70,7 +73,7 @@ class KnowledgeBase(keras.layers.Layer):
         if settings.negative_weight:
             terms["negative"] = negative(world, p, settings.exclusive).tensor
         loss = episode_loss(
-            log_truth, terms.get("negative"), settings.negative_weight, settings.p_agg
+            log_truth / share, terms.get("negative"), settings.negative_weight, settings.p_agg
         )
         for axiom, weight in zip(self.axioms, self.axiom_weights, strict=True):
             formula = evaluate(axiom, world)
@@ -80,7 +83,7 @@ class KnowledgeBase(keras.layers.Layer):
                 )
             terms[name_of(axiom)] = formula.tensor
             loss += weight * (1 - formula.tensor)
-        return terms | {"loss": loss}
+        return terms | {"loss": share * loss}
 
     def copied_axioms(self) -> list[tuple[Axiom, float]]:
         """The user's axioms for another model, which must not share their weights."""

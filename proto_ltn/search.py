@@ -86,7 +86,8 @@ class KernelValidation(CrossValidation):
         self.widths = model.source.view_widths(rows.features.shape[1])
         self.signed = views.signed_views(rows.features, self.widths)
         blocks = len(self.widths) + 1
-        check_memory("Whitening", 4 * sum(w**2 for w in self.widths) * (len(self.folds) + 7))
+        values = sum(width * min(width, 2 * len(rows)) for width in self.widths)
+        check_memory("Whitening", 4 * values * (len(self.folds) + 7))
         self._moments = functools.lru_cache(len(self.widths) * (len(self.folds) + 2))(
             self._moments_of
         )

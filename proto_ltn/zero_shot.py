@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from common import devices
 from common.data.arrays import as_features
 from common.data.classes import Classes
 from common.data.dataset import Rows
@@ -31,6 +32,7 @@ from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.world import ZeroShotWorld
 
 _FEW_CLASSES = 200
+_SEARCHED_CLASSES = 700  # Each trial is cubic in the seen classes, so of more it takes a sample.
 _ENOUGH_CLASSES, _ENOUGH_ROWS = 15, 5
 _LED_BY_NAMES = {"name_weight": 1.0, "description_strength": 1.0, "crowding": 0.6}
 
@@ -96,13 +98,16 @@ class ProtoLTN(ZeroShotModel):
         # A learned predicate cannot be solved for, so its prototypes are those of a distance.
         predicate = "euclidean" if settings.predicate == "relation" else settings.predicate
         validation = searched = KernelValidation(self, rows)
-        if len(self.classes) > 2 * self.trained.sum() + _FEW_CLASSES:  # The search needs no others.
-            smaller = self.twin(settings, classes=self.classes.subset(self.trained), axioms=())
-            labels = (self.trained.cumsum() - 1)[rows.labels]
-            searched = KernelValidation(smaller, Rows(rows.features, labels))
+        order = np.random.default_rng(self.seed).permutation(np.flatnonzero(self.trained))
+        kept = np.isin(np.arange(len(self.classes)), order[:_SEARCHED_CLASSES])
+        if len(self.classes) > 2 * kept.sum() + _FEW_CLASSES or len(order) > kept.sum():
+            smaller = self.twin(settings, classes=self.classes.subset(kept), axioms=())
+            some = rows.take(np.flatnonzero(kept[rows.labels]))
+            labels = (kept.cumsum() - 1)[some.labels]
+            searched = KernelValidation(smaller, Rows(some.features, labels))
         best = search(searched, settings.replace(predicate=predicate, taxonomy_weight=0))
         if settings.predicate == "relation":
-            best = best.replace(crowding=0)
+            best = best.replace(crowding=0, spread=0)
         elif not self.planned_epochs:
             self.fitter.validation = validation
         return best.replace(predicate=settings.predicate, taxonomy_weight=settings.taxonomy_weight)
@@ -268,7 +273,8 @@ class ProtoLTN(ZeroShotModel):
         if unlabelled is not None:
             drawn = tf.random.stateless_uniform([size], key, 0, unlabelled.shape[0], tf.int32)
             unlabelled = tf.gather(unlabelled, drawn)
-        terms = self.knowledge.terms(ZeroShotWorld(self, features, labels, unlabelled))
+        world = ZeroShotWorld(self, features, labels, unlabelled)
+        terms = self.knowledge.terms(world, 1 / devices.replicas())
         penalty = self.grounding.penalty(self, tf.cast(size, tf.float32))
         return terms | {"loss": terms["loss"] + penalty}
 

@@ -120,11 +120,11 @@ class CrossValidation:
         fold, twin = self.folds[number], self._twins.get(number)
         train, held_out = self.rows.take(fold.train), self.rows.take(fold.held_out)
         settings = settings.replace(few_rows=0)
-        if twin is None or twin.settings != settings or int(twin.epochs_done) > epochs:
+        if twin is None or twin.settings != settings or int(twin.epochs_done.numpy()) > epochs:
             twin = self._twins[number] = self.model.twin(
                 settings, held_out, classes=self.classes_of(number)
             )
-        done = int(twin.epochs_done)
+        done = int(twin.epochs_done.numpy())
         if not twin.built or done < epochs:
             watchers = (
                 [self._figure_logger(twin, held_out, epochs), *callbacks] if callbacks else []

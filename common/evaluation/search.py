@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from tqdm import tqdm
 
 from common.evaluation.calibration import best_offset
 from common.evaluation.cross_validation import CrossValidation
@@ -42,7 +43,7 @@ class Search(Generic[S]):
             neighbours_only: Whether to try only the values next to the present one.
             race: Whether to drop a value that is behind after two folds.
         """
-        for name, values in grid.items():
+        for name, values in tqdm(grid.items(), "Search", unit="setting", leave=False, delay=3):
             while self._is_possible and getattr(self.given, name) is None:
                 position = values.index(getattr(self.best, name)) if neighbours_only else 0
                 tried = values[max(position - 1, 0) : position + 2] if neighbours_only else values

@@ -2,36 +2,57 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
+from common import devices
 from common.data.arrays import chunks
 from common.data.dataset import Rows
 from common.layers.head import Evidence
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
+_NARROW = 256  # Up to this width, a whole covariance is always cheap.
 
 
 def class_sums(rows: Rows, transform: Transform, classes: int) -> Evidence:
     """The count `[classes]` and the sum `[classes, units]` of each class's transformed rows."""
-    total = 0
-    for place, block in chunks(rows.features) if len(rows) else [(slice(0), rows.features[:0])]:
-        points = transform(tf.constant(block, tf.float32))
-        total += tf.cast(
-            tf.math.unsorted_segment_sum(points, rows.labels[place], classes), tf.float64
-        )
+
+    def sums(block: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        return tf.math.unsorted_segment_sum(transform(block), labels, classes)
+
+    total = tf.cast(sums(tf.zeros((0, rows.features.shape[1])), tf.zeros(0, tf.int32)), tf.float64)
+    for place, block in chunks(rows.features):
+        total += tf.cast(devices.summed(sums, block, rows.labels[place]), tf.float64)
     counts = np.bincount(rows.labels, minlength=classes).astype(np.float32)
     return Evidence(counts, np.asarray(total, np.float32))
 
 
-@tf.function(autograph=False, reduce_retracing=True)
-def _scatter(points: tf.Tensor, means: tf.Tensor, labels: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    residuals = (points - tf.gather(means, labels)) * tf.math.rsqrt(count)
-    return tf.matmul(residuals, residuals, transpose_a=True)
+class Whitener(NamedTuple):
+    """A linear map of `[rows, width]`: by `matrix`, or else by `scale` and then along `axes`."""
+
+    matrix: Any  # [width, units], or empty
+    scale: Any  # [width], or empty
+    axes: Any  # [axes, width]
+
+    def __call__(self, values: Any) -> tf.Tensor:
+        if not self.scale.shape[0]:
+            return tf.matmul(values, self.matrix)
+        return shrunk(values * self.scale, self.axes)
+
+    def times(self, factor: float) -> Whitener:
+        return Whitener(
+            self.matrix * np.float32(factor), self.scale * np.float32(factor), self.axes
+        )
+
+
+def shrunk(points: Any, axes: Any) -> tf.Tensor:
+    """Each of the orthogonal `axes` loses the share that is its squared length."""
+    return points - tf.matmul(tf.matmul(points, axes, transpose_b=True), axes)
 
 
 class Moments(NamedTuple):
@@ -40,59 +61,93 @@ class Moments(NamedTuple):
     Attributes:
         counts: `[classes]`.
         means: `[classes, width]`.
-        within: `[width, width]`, the covariance of rows about their class's mean.
+        scatter: The covariance of rows about their class's mean, `[width, width]`. Where rows are
+            far fewer than columns, it is `[rows, width]`, whose product with itself is that.
     """
 
     counts: np.ndarray
     means: np.ndarray
-    within: np.ndarray
+    scatter: np.ndarray
 
     @classmethod
     def of(cls, rows: Rows, transform: Transform) -> Moments:
         present, labels = np.unique(rows.labels, return_inverse=True)
         counts, sums = class_sums(Rows(rows.features, labels), transform, len(present))
-        means, within = (sums / counts[:, None]).astype(np.float32), 0
-        for place, block in chunks(rows.features):
-            within += _scatter(
-                transform(tf.constant(block)), means, labels[place], np.float32(len(rows))
-            )
-        return cls(counts, means, np.asarray(within))
+        means = (sums / counts[:, None]).astype(np.float32)
+
+        def residuals(block: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+            return (transform(block) - tf.gather(means, labels)) * len(rows) ** -0.5
+
+        def products(block: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+            values = residuals(block, labels)
+            return tf.matmul(values, values, transpose_a=True)
+
+        blocks = ((tf.constant(block), labels[place]) for place, block in chunks(rows.features))
+        if max(2 * len(rows), _NARROW) < means.shape[1]:
+            return cls(counts, means, np.concatenate([residuals(*block) for block in blocks]))
+        total = functools.reduce(tf.add, (devices.summed(products, *block) for block in blocks))
+        return cls(counts, means, np.asarray(total))
 
     @property
     def centre(self) -> np.ndarray:
         return self.means.mean(axis=0)
 
-    def whitening(self, shrinkage: float, by_column: bool) -> tuple[np.ndarray, float]:
-        """`[width, width]`: takes the shrunken covariance within classes to the identity.
+    @property
+    def is_factored(self) -> bool:
+        return len(self.scatter) < self.scatter.shape[1]
+
+    @property
+    def within(self) -> np.ndarray:
+        return self.scatter.T @ self.scatter if self.is_factored else self.scatter
+
+    def whitening(self, shrinkage: float, by_column: bool) -> tuple[Whitener, float]:
+        """The map that takes the shrunken covariance within classes to the identity.
 
         The covariance is shrunk towards its mean eigenvalue or, `by_column`, towards its
         diagonal, which makes the result independent of each column's unit.
 
-        Also returns a new row's squared distance from its class's true mean under that matrix,
+        Also returns a new row's squared distance from its class's true mean under that map,
         or 0 if no class has two rows.
         """
         # Few rows say little of the spread within classes. That between them then sets the scale,
         # and the covariance is shrunk the more.
-        rows, width = self.counts.sum(), len(self.within)
+        rows, width = self.counts.sum(), self.means.shape[1]
         freedom = rows - len(self.counts)
-        within = self.within.diagonal() * rows / max(freedom, 1)
-        variance = within + max(1e-3, 1 / (1 + freedom) ** 2) * self.means.var(axis=0, dtype=float)
+        within = np.square(self.scatter).sum(0) if self.is_factored else self.scatter.diagonal()
+        variance = within * rows / max(freedom, 1)
+        variance += max(1e-3, 1 / (1 + freedom) ** 2) * self.means.var(axis=0, dtype=float)
         asked, shrinkage = shrinkage, shrinkage * max(1, width / max(freedom, 1)) ** 0.5
         if not by_column:
             variance = np.full_like(variance, variance.mean())
         constant = variance <= 1e-12 * np.square(self.centre, dtype=float) + 1e-30
         scale = np.where(constant, 0, 1 / np.sqrt(np.maximum(variance, 1e-30))).astype(np.float32)
-        shrunken = self.within * scale
-        shrunken *= scale[:, None]
-        shrunken[np.diag_indices_from(shrunken)] += shrinkage
-        # LAPACK works in place on a transpose, and TensorFlow then needs no copy of the result.
-        root = linalg.cholesky(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
-        matrix = linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0].T
-        # The training rows' own squared distance is too small, as the matrix was fitted to them.
-        fitted = max(
-            width - shrinkage * float(np.einsum("ij,ij->i", matrix, matrix).sum(dtype=float)), 0
-        )
+        invert = _in_span if self.is_factored else _by_cholesky
+        whitener, fitted = invert(self.scatter, scale, shrinkage)
+        # The training rows' own squared distance is too small, as the map was fitted to them.
         noise = fitted * rows / freedom / max(1 - fitted / freedom, 0.02) if freedom else 0.0
         rescaling = (1 + shrinkage) / (1 + asked)  # keeps folds and the whole on one scale
-        matrix *= scale[:, None] * np.float32(rescaling**0.5)
-        return matrix, noise * rescaling
+        return whitener.times(rescaling**0.5), noise * rescaling
+
+
+def _by_cholesky(within: np.ndarray, scale: np.ndarray, shrinkage: float) -> tuple[Whitener, float]:
+    """The map, and the training rows' mean squared distance under it."""
+    shrunken = within * scale
+    shrunken *= scale[:, None]
+    shrunken[np.diag_indices_from(shrunken)] += shrinkage
+    # LAPACK works in place on a transpose, and TensorFlow then needs no copy of the result.
+    root = linalg.cholesky(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
+    matrix = linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0].T
+    squares = float(np.einsum("ij,ij->i", matrix, matrix).sum(dtype=float))
+    matrix *= scale[:, None]
+    return Whitener(matrix, scale[:0], matrix[:0]), max(len(scale) - shrinkage * squares, 0)
+
+
+def _in_span(rows: np.ndarray, scale: np.ndarray, shrinkage: float) -> tuple[Whitener, float]:
+    """The same distances, from a factorisation of `[rows, rows]`."""
+    scaled = (rows * scale).astype(float)
+    squares, mixes = np.linalg.eigh(scaled @ scaled.T)
+    squares = np.maximum(squares, 1e-12)
+    lost = 1 - np.sqrt(shrinkage / (squares + shrinkage))
+    axes = ((mixes * np.sqrt(lost / squares)).T @ scaled).astype(np.float32)
+    whitener = Whitener(np.zeros((len(scale), 0), "f4"), scale / np.float32(shrinkage**0.5), axes)
+    return whitener, float((squares / (squares + shrinkage)).sum())

@@ -1,10 +1,13 @@
 """A layer whose variables take their shapes from the data."""
 
+import functools
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+
+from common import devices
 
 
 class State(keras.layers.Layer):
@@ -23,6 +26,7 @@ class State(keras.layers.Layer):
         super().__init__(name=name, dtype="float32")
         self._trained, self._names = frozenset(trained), " ".join(values)
         self.is_migrated = False  # If so, the file being loaded has nothing for this layer.
+        self._strategy = devices.present_strategy()
         self._create(values)
         self.built = True
 
@@ -30,9 +34,14 @@ class State(keras.layers.Layer):
         """Keras would forbid new variables once the layer is built."""
 
     def _create(self, values: dict[str, Any]) -> None:
+        """Only trained ones are mirrored. Others may be empty, which workers cannot exchange."""
         for name, value in values.items():
-            variable = keras.Variable(_as_tensor(value), trainable=name in self._trained, name=name)
-            setattr(self, name, variable)
+            is_trained = name in self._trained
+            make = functools.partial(
+                keras.Variable, _as_tensor(value), trainable=is_trained, name=name
+            )
+            with devices.scope(self._strategy if is_trained else None):
+                setattr(self, name, make() if is_trained else devices.alone(make))
 
     def store(self, **values: Any) -> None:
         """Assigns some variables. A compiled function that read one of another shape is stale."""

@@ -11,13 +11,13 @@ from scipy import linalg
 
 from common.data.dataset import Rows
 from common.layers.conditioning import compress
-from common.layers.moments import Moments
+from common.layers.moments import Moments, Whitener, shrunk
 from common.layers.state import State
 
 
 @keras.saving.register_keras_serializable("gzsl")
 class Whitening(State):
-    """`(compress(x) - centre) @ matrix`, from `[rows, width]` to `[rows, units]`.
+    """`compress(x) - centre` through a `Whitener`, from `[rows, width]` to `[rows, units]`.
 
     Args:
         power, scaling: As the settings of those names.
@@ -32,6 +32,8 @@ class Whitening(State):
             unit_rows=scaling == "rows",
             centre=np.zeros(1),
             matrix=np.zeros((1, units)),
+            scale=np.zeros(0),
+            axes=np.zeros((0, 0)),
         )
         self.scaling, self.units = scaling, units
         self.built = False
@@ -45,7 +47,12 @@ class Whitening(State):
         return compress(features, self.power.value, self.unit_rows.value)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(self.compress(features) - self.centre.value, self.matrix.value)
+        whitener = Whitener(self.matrix.value, self.scale.value, self.axes.value)
+        return whitener(self.compress(features) - self.centre.value)
+
+    @property
+    def has_units(self) -> bool:
+        return bool(self.matrix.shape[1] or self.scale.shape[0])
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*input_shape[:-1], self.units)
@@ -59,20 +66,28 @@ class Whitening(State):
             Before that scale, the whitened class means, and a new row's squared distance from its
             class's true mean, which is about 1 or less.
         """
-        matrix, noise = moments.whitening(shrinkage, by_column=self.scaling == "columns")
-        per_unit = tf.constant(matrix) / len(matrix) ** 0.5
-        self.store(centre=moments.centre, matrix=per_unit if scale == 1 else scale * per_unit)
-        return tf.matmul(moments.means - moments.centre, per_unit).numpy(), noise / len(matrix)
+        whitener, noise = moments.whitening(shrinkage, by_column=self.scaling == "columns")
+        width = len(moments.centre)
+        self.store(centre=moments.centre, **whitener.times(scale / width**0.5)._asdict())
+        stored = Whitener(self.matrix.value, self.scale.value, self.axes.value)
+        return stored(moments.means - moments.centre).numpy() / np.float32(scale), noise / width
 
     def adapt(self, rows: Rows, shrinkage: Any) -> None:
         """Keeps the `units` whitened directions in which rows vary most, at unit variance."""
         moments = Moments.of(rows, self.compress)
-        matrix, _ = moments.whitening(shrinkage, by_column=self.scaling == "columns")
-        means = (moments.means - moments.centre) @ matrix
-        total = matrix.T @ moments.within @ matrix + means.T @ means / len(means)
-        variances, axes = linalg.eigh(total, driver="evd")
-        scale = np.sqrt(variances[-self.units :].mean()) or 1.0
-        self.store(centre=moments.centre, matrix=matrix @ axes[:, -self.units :] / scale)
+        whitener, _ = moments.whitening(shrinkage, by_column=self.scaling == "columns")
+        means = whitener(moments.means - moments.centre).numpy() / len(moments.means) ** 0.5
+        if moments.is_factored:
+            _, spreads, axes = linalg.svd(np.r_[whitener(moments.scatter), means], False)
+            variances, axes = spreads[: self.units] ** 2, axes[: self.units]
+            matrix = (shrunk(axes, whitener.axes) * whitener.scale).numpy().T
+            matrix = np.pad(matrix, ((0, 0), (0, self.units - len(axes))))
+        else:
+            total = whitener.matrix.T @ moments.within @ whitener.matrix + means.T @ means
+            variances, axes = linalg.eigh(total, driver="evd")
+            variances, matrix = variances[-self.units :], whitener.matrix @ axes[:, -self.units :]
+        scale = np.sqrt(variances.sum() / self.units) or 1.0
+        self.store(centre=moments.centre, matrix=matrix / scale)
 
     def get_config(self) -> dict[str, Any]:
         power = float(self.power.numpy())

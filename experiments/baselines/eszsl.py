@@ -37,7 +37,8 @@ class ESZSL(ZeroShotModel):
 
     def solve(self, rows: Rows) -> None:
         self.standardiser.adapt(rows)
-        counts, means, within = Moments.of(rows, self.standardiser.call)
+        moments = Moments.of(rows, self.standardiser.call)
+        counts, means, within = moments.counts, moments.means, moments.within
         sums, signatures = (
             counts[:, None] * means,
             self.descriptions.numpy()[np.unique(rows.labels)],

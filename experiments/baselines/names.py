@@ -4,15 +4,17 @@ import numpy as np
 import tensorflow as tf
 
 from common.errors import InputError
+from common.evaluation.scoring import ClassTable
+from common.layers.head import Evidence
 from common.model import ZeroShotModel
 from experiments.baselines.bilinear import inner_products
-from experiments.baselines.settings import NamesSettings
+from experiments.baselines.settings import BaselineSettings
 
 
 class Names(ZeroShotModel):
     """It learns nothing from any row."""
 
-    SETTINGS = NamesSettings
+    SETTINGS = BaselineSettings
     compare = inner_products
 
     def starts_untrained(self, counts: np.ndarray) -> bool:
@@ -32,3 +34,9 @@ class Names(ZeroShotModel):
 
     def embed_classes(self, descriptions: tf.Tensor) -> tf.Tensor:
         return tf.convert_to_tensor(descriptions)
+
+    def class_table(self, calibrated: bool = True, trial: Evidence | None = None) -> ClassTable:
+        self.require_fitted()
+        return ClassTable(
+            self.descriptions, tf.zeros(len(self.classes)), tf.ones(len(self.classes))
+        )

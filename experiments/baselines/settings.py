@@ -34,8 +34,3 @@ class ClassNormSettings(BaselineSettings):
     epochs: int = setting(25, least=1)
     learning_rate: float = setting(5e-4, above=0)
     hidden_units: int = setting(1024, least=1, most=65_536)
-
-
-@dataclasses.dataclass(frozen=True)
-class NamesSettings(BaselineSettings):
-    description_strength: float | None = setting(1e12, above=0)

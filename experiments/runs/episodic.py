@@ -153,7 +153,7 @@ def create(problem: Problem, plan: Plan) -> FewShotProtoLTN:
     # On a CPU, XLA's convolutions take three times as long as TensorFlow's own.
     model.compile(
         keras.optimizers.Adam(rate, amsgrad=model.settings.amsgrad),
-        jit_compile=not problem.of_images,
+        jit_compile=not problem.of_images and not model.strategy,
     )
     return model
 
@@ -163,7 +163,7 @@ def train(model: FewShotProtoLTN, problem: Problem, plan: Plan, *callbacks: Any)
     examples, labels, names = problem.train
     shots = min(shots for _, shots in plan.tasks)
     ways = min(_TRAINING_WAYS, len(np.unique(labels)))
-    done = int(model.optimizer.iterations) // EPISODES_PER_EPOCH
+    done = int(model.optimizer.iterations.numpy()) // EPISODES_PER_EPOCH
     validation = keras.callbacks.LambdaCallback(on_epoch_end=_validator(model, problem.val, plan))
     with progress_bar("Training", plan.epochs or 1, done) as bar:
         for epoch in range(done, plan.epochs or 1):

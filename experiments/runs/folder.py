@@ -100,10 +100,13 @@ class Run:
         return load_model(self.folder / _CHECKPOINT, True), _read_json(self.folder / _CURVES)
 
     def finish(self, results: Mapping[str, Any]) -> dict[str, Any]:
+        from common import devices
+
         versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         results = {
             **results,
             "versions": versions | {"python": platform.python_version()},
+            "device": devices.description(),
             "seconds": self.seconds,
             "format_version": FORMAT_VERSION,
         }

@@ -144,7 +144,7 @@ def _fit(
                     model.calibrate(
                         rows.features, rows.labels, watchers if model.planned_epochs else ()
                     )
-        done = int(model.epochs_done)
+        done = int(model.epochs_done.numpy())
         if done:
             cli.say(f"Resuming after epoch {done}.")
         with run.phase("fit"):
@@ -207,6 +207,8 @@ def _finish(
             {"model": results["model"], "seed": model.seed} | results["settings"], headline
         )
         board.prototypes(model.prototypes().numpy(), model.classes.names, model.seen)
-        page = render(results, data, model, verdicts, curves if int(model.epochs_done) else [])
+        page = render(
+            results, data, model, verdicts, curves if int(model.epochs_done.numpy()) else []
+        )
         write_text(run.folder / runs.REPORT, page)
     return run.finish(results)

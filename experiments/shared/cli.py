@@ -39,6 +39,13 @@ def run(main: Callable[[], None]) -> None:
         sys.exit(f"gzsl: {error.strerror or error}{place}")
     except MemoryError:
         sys.exit("gzsl: out of memory.")
+    except Exception as error:
+        if type(error).__name__ != "ResourceExhaustedError":  # TensorFlow may not be imported.
+            raise
+        sys.exit(
+            "gzsl: the device is out of memory. Lower batch_size, or set CUDA_VISIBLE_DEVICES=-1 "
+            "to use the CPU."
+        )
     except KeyboardInterrupt:
         say("\ngzsl: interrupted. Repeat the command to continue.")
         sys.exit(130)
@@ -61,14 +68,14 @@ def say(message: str) -> None:
 
 def start_tensorflow() -> None:
     """Imports TensorFlow, discarding what its C++ core prints before any setting can stop it."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    is_quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0"
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    stderr = os.dup(2)
+    stderr, was_imported = os.dup(2), "tensorflow" in sys.modules
     try:
         with Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+            os.dup2(nowhere.fileno() if is_quiet else stderr, 2)
         tf = importlib.import_module("tensorflow")
-        for gpu in tf.config.list_physical_devices("GPU"):
+        for gpu in () if was_imported else tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)
     finally:
         os.dup2(stderr, 2)

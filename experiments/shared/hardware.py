@@ -1,0 +1,71 @@
+"""What a command says of its devices, and the strategy that `--strategy` names."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from absl import flags
+
+from common.errors import InputError, decoding
+from experiments.shared import cli
+
+
+def define_strategy() -> None:
+    flags.DEFINE_enum(
+        "strategy", None, ["mirrored", "multi_worker"], "Shares the work among GPUs, or machines."
+    )
+
+
+def why_no_gpu() -> str | None:
+    """Why TensorFlow has no GPU, on a machine that has NVIDIA's driver."""
+    import tensorflow as tf
+
+    has_driver = Path("/proc/driver/nvidia/version").exists() or shutil.which("nvidia-smi")
+    if not has_driver or tf.config.list_physical_devices("GPU"):
+        return None
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides them all"
+    if not tf.test.is_built_with_cuda():
+        return "this build of TensorFlow has no CUDA. On Windows, use WSL2"
+    if not importlib.util.find_spec("nvidia") or not importlib.util.find_spec("nvidia.cudnn"):
+        return 'the CUDA libraries are missing. In the gzsl folder, run: pip install ".[cuda]"'
+    return "it could not load CUDA. For its own account, set TF_CPP_MIN_LOG_LEVEL=0"
+
+
+@contextlib.contextmanager
+def working(strategy: str | None, out: str | None) -> Iterator[str | None]:
+    """Names the device, and enters the strategy's scope. Yields the folder to write the run to.
+
+    That is `out`, but for the workers after the first, whose copy of the run is thrown away.
+    """
+    cli.start_tensorflow()
+    import tensorflow as tf
+
+    from common import devices
+
+    with contextlib.ExitStack() as stack:
+        if strategy == "mirrored":
+            every = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+            stack.enter_context(tf.distribute.MirroredStrategy([d.name for d in every]).scope())
+        elif strategy:
+            if "TF_CONFIG" not in os.environ:
+                raise InputError("multi_worker needs TF_CONFIG. See docs/performance.md.")
+            with decoding("TF_CONFIG", "a cluster and a task"):
+                cluster, task = map(json.loads(os.environ["TF_CONFIG"]).get, ("cluster", "task"))
+                first = "chief" if "chief" in cluster else "worker"
+                is_first = (task["type"], task["index"]) == (first, 0)
+            stack.enter_context(tf.distribute.MultiWorkerMirroredStrategy().scope())
+            os.environ["GZSL_CHECKPOINT_SECONDS"] = "inf"  # The others could not resume from one.
+            if not is_first:
+                out = stack.enter_context(tempfile.TemporaryDirectory())
+        reason = why_no_gpu()
+        note = f" There is an NVIDIA driver, but TensorFlow has no GPU: {reason}." if reason else ""
+        cli.say(f"Device: {devices.description()}.{note}")
+        yield out
