@@ -65,19 +65,26 @@ class KernelGrounding(keras.layers.Layer):
     Attributes:
         blocks: The first part of `getEmbedding`: see `views`.
         misses: Its `axes` `[axes, units]` are the second: see `kernel.shrinking_axes`.
+        wording: For rows of text, its `slopes` `[width, units]` take a class's embedded words to
+            where the regression starts from, as they lie among the rows themselves.
         regression: Its `slopes` `[seen, units]` take kernel features to a prior. `decay` is their
             penalty, and `rows` the number of rows over which that is spread.
     """
 
     def __init__(
-        self, settings: ProtoLTNSettings, seen: np.ndarray, looks: Mapping[Look, float]
+        self,
+        settings: ProtoLTNSettings,
+        seen: np.ndarray,
+        looks: Mapping[Look, float],
+        text_model: str | None = None,
     ) -> None:
         super().__init__(name="grounding")
-        self.settings, self.seen = settings, seen
+        self.settings, self.seen, self.text_model = settings, seen, text_model
         self.width = max(look.stop for look in looks)
-        self.blocks = [Block(look) for look in looks]
+        self.blocks = [Block(look, bool(text_model)) for look in looks]
         units = sum(look.stop - look.start for look, weight in looks.items() if weight)
         self.misses = State(axes=np.zeros((0, units)))
+        self.wording = State(slopes=np.zeros((0, units)))
         self.regression = State(("slopes",), slopes=np.zeros((len(seen), units)), decay=0, rows=1)
         self.built = True
 
@@ -104,28 +111,38 @@ class KernelGrounding(keras.layers.Layer):
         return kernel.class_kernel(classes, self.seen, self.seen, self.settings)
 
     def describe(self, classes: Classes, labels: np.ndarray, attributes: np.ndarray) -> np.ndarray:
-        """`[labels, seen]`: features whose products are the kernel."""
+        """`[labels, seen]` features whose products are the kernel, and then any embedded words."""
         values = kernel.class_kernel(classes, labels, self.seen, self.settings, attributes)
         root = kernel.kernel_root(self.seen_kernel(classes))
-        return linalg.solve_triangular(root, values.T, lower=True, check_finite=False).T.astype(
-            "f4"
-        )
+        features = linalg.solve_triangular(root, values.T, lower=True, check_finite=False).T
+        if self.text_model:
+            words = classes.embeddings[self.text_model]
+            features = np.hstack([features, words[labels] - words[self.seen].mean(axis=0)])
+        return features.astype(np.float32)
 
     def place(self, descriptions: tf.Tensor) -> tf.Tensor:
         # A GPU rounds float32 products to 10 bits, and a wide kernel's values differ by less.
-        slopes = tf.cast(self.regression.slopes.value, tf.float64)
-        return tf.cast(tf.matmul(tf.cast(descriptions, tf.float64), slopes), tf.float32)
+        slopes = tf.concat([self.regression.slopes.value, self.wording.slopes.value], axis=0)
+        descriptions = tf.cast(descriptions[:, : slopes.shape[0]], tf.float64)
+        return tf.cast(tf.matmul(descriptions, tf.cast(slopes, tf.float64)), tf.float32)
 
-    def regress(self, features: np.ndarray, counts: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """From the seen classes' kernel features and whitened means. Returns those means shrunk."""
-        settings, features = self.settings, features.astype(float)
+    def regress(self, descriptions: np.ndarray, whitened: Whitened) -> np.ndarray:
+        """From the seen classes' descriptions and whitened means. Returns those means shrunk."""
+        settings, (counts, means, _, basis) = self.settings, whitened
+        features, words = np.split(descriptions.astype(float), [len(counts)], axis=1)
+        wording, left = means[:0], means
+        if basis is not None:
+            starts = words @ basis
+            scale = (starts * means).sum() / max(np.square(starts).sum(), 1e-12)
+            wording, left = np.float32(scale) * basis, means - scale * starts
         ridges = kernel.class_ridges(counts, settings)
-        coefficients, misses = kernel.regress(features @ features.T, means, ridges)
+        coefficients, misses = kernel.regress(features @ features.T, left, ridges)
         strength = (settings.miss_shrinkage or 0.0) * self.width  # Whitening divides by its root.
         self.misses.store(axes=kernel.shrinking_axes(misses, strength))
         slopes = self.shrink((features.T @ coefficients).astype(np.float32))
         decay = (settings.ridge or 0.0) * usual_count(counts) * (1 - (settings.mean_share or 0.0))
         self.regression.store(slopes=slopes, decay=decay, rows=counts.sum())
+        self.wording.store(slopes=self.shrink(wording))
         return self.shrink(means).numpy()
 
     def penalty(self, model: Any, batch_size: tf.Tensor) -> tf.Tensor:

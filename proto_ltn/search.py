@@ -67,7 +67,7 @@ def in_span(block: Whitened, points: tf.Tensor) -> tuple[Whitened, tf.Tensor]:
 
     The last coordinate of a point is the length of what lies outside that span.
     """
-    if len(block.means) >= block.means.shape[1]:
+    if len(block.means) >= block.means.shape[1] or block.basis is not None:
         return block, points
     squares, mixes = np.linalg.eigh(block.means.astype(float) @ block.means.T)
     lengths = np.sqrt(np.where(squares > 1e-12 * squares.max(), squares, np.inf))
@@ -151,7 +151,7 @@ class KernelValidation(CrossValidation):
         return tf.constant(np.asarray(self.rows.features[self.folds[number].held_out], np.float32))
 
     def _moments_of(self, number: int, look: Look) -> tuple[Block, Moments]:
-        block, train = Block(look), self.rows.take(self.folds[number].train)
+        block, train = Block(look, self.model.source.text), self.rows.take(self.folds[number].train)
         block.observe(train)
         return block, block.moments(train)
 
@@ -173,7 +173,10 @@ class KernelValidation(CrossValidation):
         def squared_misses(graph_weight: float, extra_ridge: float) -> float:
             total, trial = 0.0, settings.replace(graph_weight=graph_weight)
             for number in range(len(self.folds)):
-                twin, (counts, means, _) = self.twin(number, trial), self.whitened(number, trial)[0]
+                twin, (counts, means, *_) = (
+                    self.twin(number, trial),
+                    self.whitened(number, trial)[0],
+                )
                 ridges = kernel.class_ridges(counts, trial) + extra_ridge
                 _, misses = kernel.regress(twin.grounding.seen_kernel(twin.classes), means, ridges)
                 total += np.square(misses).sum()

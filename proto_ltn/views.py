@@ -35,14 +35,20 @@ class Look(NamedTuple):
 
 
 class Whitened(NamedTuple):
-    """The classes that have rows: their counts and means, and a new row's squared error."""
+    """The classes that have rows: their counts and means, and a new row's squared error.
+
+    For rows of text, `basis` `[width, units]` is the whitening itself, which names go through too.
+    """
 
     counts: np.ndarray
     means: np.ndarray
     noise: float
+    basis: np.ndarray | None = None
 
     @classmethod
     def join(cls, blocks: Sequence[Whitened], weights: Sequence[float]) -> Whitened:
+        if len(blocks) == 1:
+            return blocks[0]
         pairs = list(zip(blocks, weights, strict=True))
         means = np.hstack([np.float32(weight**0.5) * block.means for block, weight in pairs])
         return cls(blocks[0].counts, means, sum(weight * block.noise for block, weight in pairs))
@@ -79,9 +85,9 @@ def signed_views(features: Features, widths: Sequence[int]) -> list[bool]:
 class Block(keras.layers.Layer):
     """Some columns, or how far they stray, whitened. With no weight, it has no units."""
 
-    def __init__(self, look: Look) -> None:
+    def __init__(self, look: Look, of_text: bool = False) -> None:
         super().__init__(dtype="float32")
-        self.columns = slice(look.start, look.stop)
+        self.columns, self.of_text = slice(look.start, look.stop), of_text
         self.straying = Straying() if look.strays else None
         self.whitening = Whitening(look.power, look.scaling, units=0)
         self.whitening.build((None, look.stop - look.start))
@@ -103,4 +109,8 @@ class Block(keras.layers.Layer):
 
     def whiten(self, moments: Moments, shrinkage: float, weight: float = 1.0) -> Whitened:
         """Returns the class means and the noise, as they are before the `weight`."""
-        return Whitened(moments.counts, *self.whitening.whiten(moments, shrinkage, weight**0.5))
+        means, noise = self.whitening.whiten(moments, shrinkage, weight**0.5)
+        basis = (
+            self.whitening.whitener(tf.eye(len(moments.centre))).numpy() if self.of_text else None
+        )
+        return Whitened(moments.counts, means, noise, basis)

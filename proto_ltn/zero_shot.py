@@ -126,7 +126,10 @@ class ProtoLTN(ZeroShotModel):
             self.untrained_temperature = self.chosen.alpha * weight / NEARNESS_SCALE
         elif self.chosen.grounding == "kernel":
             self.grounding = KernelGrounding(
-                self.chosen, np.flatnonzero(self.trained), self._looks()
+                self.chosen,
+                np.flatnonzero(self.trained),
+                self._looks(),
+                self.source.backbone if self.source.text else None,
             )
             self.knowledge.build(input_shape, cosine=lambda: self.head.cosine.value)
         else:
@@ -168,8 +171,8 @@ class ProtoLTN(ZeroShotModel):
 
     def place_prototypes(self, whitened: views.Whitened) -> None:
         """The closed form, from the trained classes' counts and whitened means."""
-        counts, means, noise = whitened
-        shrunk = self.grounding.regress(self.descriptions.numpy()[self.trained], counts, means)
+        counts, means, noise, _ = whitened
+        shrunk = self.grounding.regress(self.descriptions.numpy()[self.trained], whitened)
         all_counts, sums = (
             np.zeros(len(self.trained)),
             np.zeros((len(self.trained), means.shape[1]), "f4"),

@@ -47,8 +47,11 @@ class Whitening(State):
         return compress(features, self.power.value, self.unit_rows.value)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        whitener = Whitener(self.matrix.value, self.scale.value, self.axes.value)
-        return whitener(self.compress(features) - self.centre.value)
+        return self.whitener(self.compress(features) - self.centre.value)
+
+    @property
+    def whitener(self) -> Whitener:
+        return Whitener(self.matrix.value, self.scale.value, self.axes.value)
 
     @property
     def has_units(self) -> bool:
@@ -69,8 +72,9 @@ class Whitening(State):
         whitener, noise = moments.whitening(shrinkage, by_column=self.scaling == "columns")
         width = len(moments.centre)
         self.store(centre=moments.centre, **whitener.times(scale / width**0.5)._asdict())
-        stored = Whitener(self.matrix.value, self.scale.value, self.axes.value)
-        return stored(moments.means - moments.centre).numpy() / np.float32(scale), noise / width
+        return self.whitener(moments.means - moments.centre).numpy() / np.float32(
+            scale
+        ), noise / width
 
     def adapt(self, rows: Rows, shrinkage: Any) -> None:
         """Keeps the `units` whitened directions in which rows vary most, at unit variance."""
