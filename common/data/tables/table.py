@@ -171,6 +171,7 @@ class Table:
         unheaded = [c for c in range(len(self.header) + 1) if c not in set(self.columns)]
         with decoding(self.path, "a table"):
             for cells in self._parse(numeric, mark) if self._text else self._frames():
+                cells = cells.copy()  # which joins the parser's many arrays into one for each type
                 cells.index += self._header_row + 1
                 chunk = Chunk(self, cells.dropna(how="all"), numeric, mark)
                 for column in cells.columns.intersection(unheaded):
