@@ -50,7 +50,7 @@ setup(
             "keras<3.16",
             "huggingface-hub",
             "safetensors",
-            "tokenizers>=1",
+            "tokenizers",
         ],
         "benchmark": ["torch"],
         "dev": [

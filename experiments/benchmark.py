@@ -6,18 +6,20 @@
 Run it on an idle machine. The scale suite writes 3 GB of generated data to a temporary folder.
 """
 
+import importlib.util
 import tempfile
 from pathlib import Path
 
 from absl import flags
 
 from common.data import catalogue
+from common.errors import InputError
 from experiments.shared import cli, options, tables
 from experiments.shared.allocator import reusing_memory
 
 options.define_data()
 flags.DEFINE_multi_enum(
-    "suite", ["training", "serving"], ["training", "serving", "scale"], "What to time."
+    "suite", ["training", "serving"], ["training", "serving", "encoders", "scale"], "What to time."
 )
 flags.DEFINE_integer("repeats", 3, "Timed rounds. The scale suite always has one.", lower_bound=1)
 FLAGS = flags.FLAGS
@@ -25,8 +27,10 @@ FLAGS = flags.FLAGS
 
 def main() -> None:
     catalogue.locate(FLAGS.data, FLAGS.features)
+    if "encoders" in FLAGS.suite and not importlib.util.find_spec("transformers"):
+        raise InputError('The encoders suite needs: pip install ".[images,benchmark]" transformers')
     data = options.dataset("auto")
-    from experiments.benchmarks import suites
+    from experiments.benchmarks import encoders, suites
     from experiments.benchmarks.timing import alternately
 
     product = suites.square_product()
@@ -36,9 +40,12 @@ def main() -> None:
     for suite in FLAGS.suite:
         with tempfile.TemporaryDirectory() as scratch, reusing_memory():
             once = suite == "scale"
-            groups = (
-                suites.scale(Path(scratch)) if once else getattr(suites, suite)(data, Path(scratch))
-            )
+            groups = {
+                "training": suites.training(data, Path(scratch)),
+                "serving": suites.serving(data, Path(scratch)),
+                "encoders": encoders.encoders(),
+                "scale": suites.scale(Path(scratch)),
+            }[suite]
             for group in groups:
                 cli.say(f"Timing: {'; '.join(work.label for work in group)}")
                 timings = alternately(group, 1 if once else FLAGS.repeats, warm_up=not once)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from common import Classes, Dataset, InputError, load_dataset
+from common.data.class_table import read_class_table
 from common.data.rules import Rule
 from common.data.words import spoken
 from proto_ltn import ProtoLTN
@@ -13,7 +14,11 @@ from tests import support
 
 DATA = support.toy()
 ANIMALS = pd.DataFrame(
-    {"striped": [1, 0, 1, 0], "hooved": [0, 1, 0, 0], "colour": ["Red", "brown", "red|brown", "?"]},
+    {
+        "striped": [1, 0, 1, 0],
+        "hooved": [0, 1, 0, 0],
+        "colour": ["Red", "brown", "red|brown.", "?"],
+    },
     ["tiger", "horse", "cat", "wolf"],
 )
 GRAPH = [("carnivore", "tiger"), ("carnivore", "wolf"), ("grazer", "horse"), ("carnivore", "cat")]
@@ -162,3 +167,15 @@ def test_folds_are_as_vague_as_the_unseen_classes():
 )
 def test_a_name_as_it_is_read(name, words):
     assert spoken(name) == words
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".csv", ".xlsx"])
+@pytest.mark.parametrize("header", [[], ["Class name"], ["species"]])
+@pytest.mark.parametrize("names", [["polar bear", "killer whale"], ["ox", "bus, red", "A 380"]])
+def test_a_list_of_names_loses_none_and_gains_none(tmp_path, suffix, header, names):
+    path, lines = tmp_path / f"classes{suffix}", pd.Series(header + names)
+    if suffix == ".txt":
+        path.write_text("\r\n".join(lines))
+    else:
+        (lines.to_csv if suffix == ".csv" else lines.to_excel)(path, header=False, index=False)
+    assert read_class_table(path).attributes.index.tolist() == names

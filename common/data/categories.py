@@ -39,7 +39,8 @@ def vocabulary(names: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _values(cell: str) -> list[str]:
-    return [] if is_unknown(cell) else [v.strip() for v in re.split("[|;]", cell) if v.strip()]
+    values = (value.strip().rstrip(".") for value in re.split("[|;]", cell))
+    return [] if is_unknown(cell) else list(filter(None, values))
 
 
 def names_for(column: pd.Series) -> list[str]:

@@ -13,7 +13,7 @@ import pandas as pd
 from common.data.log import ReadLog, counted
 from common.data.statements import RULE_HEADERS, TEXT_HEADERS
 from common.data.tables import roles
-from common.data.tables.formats import TEXTS
+from common.data.tables.formats import FRAMES
 from common.data.tables.numbers import is_number, is_value
 from common.data.tables.table import Table
 from common.data.text import read_text
@@ -22,6 +22,11 @@ from common.limits import check_limit
 from common.names import plain
 
 _NAME_HEADERS = ("class", "class name", "classname", "classes", "class names", "name", "names")
+_LIST_HEADERS = (
+    *_NAME_HEADERS,
+    *("label", "labels", "category", "categories", "intent", "intents", "topic", "topics"),
+    "species",
+)
 _PARENTS_HEADER = re.compile(r"parents?( ?\d+)?")
 
 
@@ -51,10 +56,9 @@ def read_class_table(
         known: Headers that are attributes, whatever they look like.
     """
     table = Table(path, [*_NAME_HEADERS, "id"], log)
-    if _is_list(table):
-        listed, numbers = _read_list(path)
-        table.log.read(path, counted(len(listed), "name"))
-        return ClassTable(pd.DataFrame(index=listed), ids=[numbers] if numbers else [])
+    if listed := _bare_list(table):
+        table.log.read(path, counted(len(listed.attributes), "name"))
+        return listed
     if not table.sample:
         raise InputError(f"{path} needs a header, then a row for each class.")
     names, wanted = _name_column(table), set(map(plain, labels))
@@ -67,14 +71,22 @@ def read_class_table(
     return result
 
 
-def _is_list(table: Table) -> bool:
-    """Whether a text file has just a name on each line, which may hold commas and spaces."""
-    if table.path.suffix.lower() not in TEXTS or table.find(*_NAME_HEADERS, "label") is not None:
-        return False
-    has_values = any(is_value(cell) for c in table.columns[1:] for cell in table.cells(c))
-    has_words = table.find(*TEXT_HEADERS, *RULE_HEADERS, "parent", "parents") is not None
-    is_bare = table.path.suffix.lower() == ".txt" and not has_values and not has_words
-    return is_bare or len(table.columns) == 1
+def _bare_list(table: Table) -> ClassTable | None:
+    """Just a name on each line, under a header or not. A name may hold commas and spaces."""
+    suffix, numbers = table.path.suffix.lower(), list[str]()
+    columns = [list(filter(None, table.cells(column))) for column in table.columns[1:]]
+    has_values = any(all(map(is_value, cells)) and len(cells) > 1 for cells in columns)
+    is_headed = any(plain(header) in (*_LIST_HEADERS, *TEXT_HEADERS) for header in table.header)
+    if not columns:
+        table.read_header_as_data()
+        names = [name for chunk in table.chunks([]) for name in chunk.text(table.columns[0])]
+        names = names if suffix not in FRAMES else [table.header[table.columns[0]], *names]
+    elif not has_values and (table.delimiter == " " or (suffix == ".txt" and not is_headed)):
+        names, numbers = _read_list(table.path)
+    else:
+        return None
+    start = int(plain(names[0]) in _LIST_HEADERS or suffix in FRAMES)
+    return ClassTable(pd.DataFrame(index=names[start:]), ids=[numbers[start:]] if numbers else [])
 
 
 def _contents(attributes: pd.DataFrame) -> str:
@@ -244,6 +256,10 @@ def _read_list(path: Path) -> tuple[list[str], list[str]]:
     """The name on each line, and the running numbers in front of them, if they have any."""
     with decoding(path, "a list of names"):
         lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    lines = [
+        line[1:-1].replace('""', '"') if line[0] == line[-1] == '"' else line for line in lines
+    ]
+    lines = [line for line in lines if not line.startswith("```")]
     numbered = [found for line in lines if (found := re.fullmatch(r"(\d+)[\s,;]+(.+)", line))]
     if len(numbered) < len(lines):
         return lines, []

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import itertools
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,14 +46,18 @@ class TextEncoder(Encoder):
     @functools.cached_property
     def tokenizer(self) -> Any:
         try:
-            from tokenizers import Tokenizer, Truncation
+            from tokenizers import Tokenizer
         except ImportError as error:
             raise presets.missing_extra(error) from None
-        with decoding(f"The backbone {self.name}", "a text model with a tokenizer.json"):
-            tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
         longest = _SIGLIP_LENGTH if is_siglip(self.name) else _LONGEST
-        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=longest)
-        return tokenizer.compile()
+        cut = {"max_length": longest, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
+        with decoding(f"The backbone {self.name}", "a text model with a tokenizer.json"):
+            config = json.loads((self.folder / "tokenizer.json").read_bytes())
+            tokenizer = Tokenizer.from_str(
+                json.dumps(config | {"padding": None, "truncation": cut})
+            )
+        # Version 1 has this step. `transformers` holds its users to version 0.
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
     def embed(self, batch: tf.Tensor) -> tf.Tensor:
         """Tokens `[texts, length]`, none of them padding but SigLIP's, to `[texts, width]`."""

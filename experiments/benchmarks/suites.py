@@ -155,14 +155,24 @@ def serving(data: Dataset, scratch: Path) -> Groups:
     run = runs.Run(scratch / "run", {"model": "proto_ltn"})
     with run.claimed():
         runs.save_model(model, run.folder / runs.MODEL)
-        run.finish({})
+        run.finish({"model": "proto_ltn", "seed": 0, "fingerprint": "", "settings": {}})
     np.save(scratch / "row.npy", many[0])
+    example = pd.DataFrame(many[:1], pd.Index(data.classes.names[:1], name="class"))
+    example.to_csv(scratch / "example.csv")
+    outs = (f"--out={scratch}/updated-{number}" for number in itertools.count())
+
+    def update() -> object:
+        return gzsl(
+            "update", f"--run={run.folder}", f"--examples={scratch}/example.csv", next(outs)
+        )()
+
     yield [
         Work("Importing TensorFlow", python("-c", "import tensorflow")),
         Work(
             "`predict` on one row",
             gzsl("predict", f"--run={run.folder}", f"--input={scratch}/row.npy"),
         ),
+        Work("`update` with one example", update),
     ]
     yield [Work("`train --help`", gzsl("train", "--help"))]
     yield [Work("A mistyped path", gzsl("train", "--data=no/such/folder", status=1))]
@@ -175,6 +185,8 @@ def serving(data: Dataset, scratch: Path) -> Groups:
             lambda: model.add_classes(list(itertools.islice(names, 100)), attributes),
         )
     ]
+
+    yield [Work("Adding 5,000 unlabelled rows", lambda: model.add_unlabelled(many[:5000]))]
 
     folder = scratch / "tables"
     folder.mkdir()
@@ -210,6 +222,13 @@ def scale(scratch: Path) -> Groups:
         folder = write_generated(scratch / "rows", rows, 2048, seen=40, unseen=10, attributes=85)
         label = f"Generated, {rows:,} x 2,048 ({rows * 2048 * 4 / 1e9:.1f} GB)"
         yield from commands(folder, label, "proto_ltn", folder / "features.npy")
+        shutil.rmtree(folder)
+    for label, sizes in {
+        "60 x 16,384": (60, 16_384, 12, 4, 10),
+        "5,000 seen classes": (50_000, 384, 5_000, 500, 128),
+    }.items():
+        folder = write_generated(scratch / "shape", *sizes)
+        yield from commands(folder, f"Generated, {label}", "proto_ltn", folder / "features.npy")
         shutil.rmtree(folder)
     folder = write_generated(scratch / "classes", 20_000, 512, 1_000, 20_000, 128, groups=9_000)
     for model in ("proto_ltn", "graph_prior_vae", "cada_vae"):

@@ -31,7 +31,7 @@ class TorchCadaVAE:
     def loss(self, features: np.ndarray, labels: np.ndarray, noise: Any = None) -> Any:
         """`noise` is `[2, rows, 1]`: the sampler's draws for each modality."""
         noise = torch.randn(2, len(labels), 1) if noise is None else torch.tensor(noise)
-        inputs = [torch.from_numpy(features), self.attributes[labels]]
+        inputs = [torch.as_tensor(features), self.attributes[labels]]
         means, logs = zip(
             *(encode(x).chunk(2, 1) for encode, x in zip(self.encoders, inputs, strict=True)),
             strict=True,
