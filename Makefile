@@ -9,7 +9,7 @@ demo: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/gzsl train
 
 test: $(VENV)/installed-$(EXTRAS)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
 
 lint: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/ruff check .

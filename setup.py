@@ -60,6 +60,7 @@ setup(
             "odfpy",
             "openpyxl>=3.1.5",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "xlwt",
         ],

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from common import devices, evidence, fitting, objective
 from common.data import batches, inputs, raw
+from common.data.alignment import in_row_order
 from common.data.arrays import chunks
 from common.data.classes import Classes
 from common.data.dataset import Rows
@@ -191,12 +192,13 @@ class ZeroShotModel(objective.Trained):
 
     def read_rows(self, x: Any, y: Any, *steps: int | None) -> Rows:
         if not self.width:
+            y = in_row_order(y, x, "labels")
             x = self._first_input(x)
         return inputs.read_rows(x, y, self.classes, self.source, self.width, *steps)
 
     def _first_input(self, x: Any) -> Any:
         """The first rows say what kind of features the model takes, and so how names are read."""
-        if items := raw.raw_items(x):
+        if not self.source.feature_names and (items := raw.raw_items(x)):
             source = self.source if self.source.backbone else None
             x, self.source = raw.encoded(items, source, self.classes.has_attributes)
         self.source = inputs.with_feature_names(self.source, x)
@@ -442,8 +444,7 @@ class ZeroShotModel(objective.Trained):
             terms = self.loss_terms(tf.zeros((2, self.width)), labels, tf.constant([0, 0]))
             if "loss" not in terms:
                 raise InputError(f"loss_terms must return a 'loss'. Received {listing(terms)}.")
-            with devices.scope(self.strategy):
-                self.fitter.terms = objective.Terms(list(terms))
+            self.fitter.terms = devices.alone(lambda: objective.Terms(list(terms)))
         if not self.compiled:
             self.compile()
         if not self.optimizer.built:

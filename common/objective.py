@@ -73,15 +73,13 @@ def compile_arguments(model: Any, optimizer: Any, loss: Any, **others: Any) -> d
     return {"optimizer": optimizer, "jit_compile": is_compiled, **others}
 
 
-def train_step(
-    model: Any, inputs: Any, labels: tf.Tensor, weight: Any = 1.0
-) -> dict[str, tf.Tensor]:
-    """Among replicas, the loss is the sum of theirs, each times its `weight`."""
+def descend(model: Any, inputs: Any, labels: tf.Tensor, weight: Any = 1.0) -> dict[str, tf.Tensor]:
+    """Updates the weights, and returns the terms. Replicas' losses add, each times its `weight`."""
     # Draws depend only on the seed, the step and the replica, so a resumed run repeats them.
     key = tf.stack([model.seed, tf.cast(model.optimizer.iterations, tf.int32)])
-    context, is_shared = tf.distribute.get_replica_context(), devices.replicas() > 1
-    if is_shared:
-        key = tf.random.experimental.stateless_fold_in(key, context.replica_id_in_sync_group)
+    if devices.replicas() > 1:
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+        key = tf.random.experimental.stateless_fold_in(key, replica)
     with tf.GradientTape() as tape:
         terms = model.loss_terms(inputs, tf.cast(labels, tf.int32), key)
         terms["loss"] *= weight
@@ -89,14 +87,16 @@ def train_step(
     weights = model.trainable_weights
     gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
     model.optimizer.apply(gradients, weights)
-    if is_shared:
-        terms = context.all_reduce("mean", terms | {"loss": terms["loss"] * devices.replicas()})
-    model.terms.update_state(terms)
+    return terms
+
+
+def train_step(model: Any, inputs: Any, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+    model.terms.update_state(descend(model, inputs, labels))
     return model.terms.result()
 
 
 def shared_rows(features: tf.Tensor, labels: tf.Tensor) -> tuple[Any, ...]:
-    """This replica's arguments to `train_step`. If no row is left, it has one of no weight."""
+    """This replica's arguments to `descend`. If no row is left, it has one of no weight."""
     mine = devices.own_rows(tf.range(tf.shape(labels)[0]))[0]
     rows = tf.concat([mine, [0]], 0)[: tf.maximum(tf.size(mine), 1)]
     features = tf.cast(tf.gather(features, rows), tf.float32)
@@ -104,7 +104,7 @@ def shared_rows(features: tf.Tensor, labels: tf.Tensor) -> tuple[Any, ...]:
 
 
 def own_episode(*episodes: Any) -> tuple[Any, ...]:
-    """This replica's arguments to `train_step`: one whole episode, of one for each replica."""
+    """This replica's arguments to `descend`: one whole episode, of one for each replica."""
     number = tf.distribute.get_replica_context().replica_id_in_sync_group
     inputs, labels = tf.nest.map_structure(lambda *parts: tf.stack(parts)[number], *episodes)
     return inputs, labels, 1 / len(episodes)
@@ -116,8 +116,10 @@ def shared_train_function(model: Any, own_part: Any, draws: int = 1) -> Any:
 
     @tf.function(autograph=False, reduce_retracing=True)
     def step(batches: Any) -> Any:
-        logs = strategy.run(lambda: train_step(model, *own_part(*batches)))
-        return strategy.experimental_local_results(logs)[0]
+        terms = strategy.run(lambda: descend(model, *own_part(*batches)))
+        means = {name: strategy.reduce("mean", term, None) for name, term in terms.items()}
+        model.terms.update_state(means | {"loss": means["loss"] * strategy.num_replicas_in_sync})
+        return model.terms.result()
 
     return lambda iterator: step([next(iterator) for _ in range(draws)])
 

@@ -37,7 +37,7 @@ def main() -> None:
 def _test_data(where: str, features: Any, backbone: Any) -> Any:
     from common.data.load import load_dataset
 
-    data = load_dataset(where, features, "none", backbone)
+    data = load_dataset(where, features, "none", backbone, attributes="names")
     if not len(data.test):
         raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
     return data

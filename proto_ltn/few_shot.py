@@ -56,8 +56,8 @@ class FewShotProtoLTN(objective.Trained):
         self.embedding = embedding
         self.get_embedding = ltn.Function(embedding)
         self.knowledge = knowledge.KnowledgeBase(self.settings, axioms, seed)
-        self.terms = objective.Terms(["loss", *self.knowledge.names])
-        self.accuracy = keras.metrics.SparseCategoricalAccuracy("accuracy")
+        self.terms = devices.alone(lambda: objective.Terms(["loss", *self.knowledge.names]))
+        self.accuracy = devices.alone(lambda: keras.metrics.SparseCategoricalAccuracy("accuracy"))
 
     def build(self, input_shape: Sequence[Sequence[int]]) -> None:
         self.knowledge.build(self.embedding(tf.zeros((1, *input_shape[1][1:]))).shape)

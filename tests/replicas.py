@@ -34,8 +34,8 @@ def network(strategy):
     """Plain descent shows a wrongly scaled gradient, which Adam would hide."""
     with devices.scope(strategy):
         model = ProtoLTN(DATA.classes, "paper", folds=0, hidden_units=8, l2=0.5, alpha=0.01)
-        model.compile(keras.optimizers.SGD(0.01))
-    model.fit(X, Y, epochs=2, batch_size=24, verbose=0)
+        model.compile(keras.optimizers.SGD(0.01), metrics=["accuracy"])
+        model.fit(X, Y, epochs=2, batch_size=24, validation_data=(X, Y), verbose=0)
     return model.trainable_weights
 
 
@@ -71,7 +71,8 @@ def few_shot(strategy):
     stream = stream.flat_map(
         lambda *e: tf.data.Dataset.from_tensors(e).repeat(2 if strategy else 1)
     )
-    model.fit(stream, steps_per_epoch=3, verbose=0)
+    with devices.scope(strategy):
+        model.fit(stream, steps_per_epoch=3, validation_data=stream, validation_steps=1, verbose=0)
     return model.trainable_weights
 
 

@@ -1,4 +1,5 @@
 import io
+import json
 
 import keras
 import numpy as np
@@ -179,3 +180,12 @@ def test_a_list_of_names_loses_none_and_gains_none(tmp_path, suffix, header, nam
     else:
         (lines.to_csv if suffix == ".csv" else lines.to_excel)(path, header=False, index=False)
     assert read_class_table(path).attributes.index.tolist() == names
+
+
+def test_a_run_whose_rules_name_parents_can_be_evaluated(gzsl, tmp_path):
+    folder = support.write_folder(tmp_path / "data")
+    table = pd.read_csv(folder / "attributes.csv").assign(rule=[""] * 15 + ["not `group 1`"])
+    table.to_csv(folder / "attributes.csv", index=False)
+    gzsl("train", f"--data={folder}", "--set=folds=0", f"--out={tmp_path}/run")
+    harmonic = json.loads((tmp_path / "run/results.json").read_text())["harmonic"]
+    assert json.loads(gzsl("evaluate", f"--run={tmp_path}/run"))["harmonic"] == harmonic

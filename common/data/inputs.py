@@ -33,7 +33,7 @@ def read_features(
     """`[rows, width]`, from a table, batches, photos or texts. A width of 0 admits any."""
     if isinstance(x, batches.BATCHED):
         x, steps = batches.features_of(batches.first_batches(x, steps)), None
-    if items := raw.raw_items(x):
+    if not source.feature_names and (items := raw.raw_items(x)):
         x = raw.encoded(items, source)[0]
     x = categories.expanded(as_frame(x), source.feature_names, 0) if source.feature_names else x
     width = width or len(source.feature_names or ())

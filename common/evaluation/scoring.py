@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import tensorflow as tf
 from keras.src.trainers.compile_utils import MetricsList
 from scipy import special
 
+from common import devices
 from common.data.arrays import Features, check_finite, chunks
 from common.data.dataset import Rows
 from common.errors import InputError
@@ -134,7 +136,7 @@ def evaluate_rows(model: Any, rows: Rows) -> tuple[Verdicts, dict[str, float]]:
         confidences.append(np.exp(logs.max(axis=1)))
         log_loss -= float(logs[np.arange(len(labels)), labels].sum())
         if model.compiled:
-            model.compute_metrics(None, labels, np.exp(logs))
+            devices.alone(functools.partial(model.compute_metrics, None, labels, np.exp(logs)))
     verdicts = Verdicts.join(parts)
     error = calibration_error(np.concatenate(confidences), verdicts.predictions() == rows.labels)
     figures = {"loss": log_loss / len(rows), **verdicts.figures(), "calibration_error": error}
