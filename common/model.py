@@ -33,11 +33,12 @@ from common.layers.moments import class_sums
 from common.layers.precision import float32_layers
 from common.layers.state import State
 from common.limits import check_memory
+from common.replicated import ReplicatedModel
 from common.settings import ZeroShotSettings
 from common.versions import FORMAT_VERSION, check_format
 
 
-class ZeroShotModel(objective.Trained):
+class ZeroShotModel(ReplicatedModel):
     """Scores a row by how near its embedding lies to each class's prototype.
 
     A subclass says where a description points (`embed_classes`) and how that is learnt
@@ -573,17 +574,10 @@ class ZeroShotModel(objective.Trained):
     def set_weights(self, weights: Sequence[Any]) -> None:
         """As Keras's. Variables whose shapes follow the data take those of `weights`."""
         if len(weights) == len(self.weights):
-            given = {
-                id(variable): value for variable, value in zip(self.weights, weights, strict=True)
-            }
+            given = dict(zip(map(id, self.weights), weights, strict=True))
             for layer in self.states():
-                if any(
-                    variable.shape != np.shape(given[id(variable)]) for variable in layer.weights
-                ):
-                    layer.store(
-                        **{variable.name: given[id(variable)] for variable in layer.weights}
-                    )
-                    self.forget_compiled()
+                layer.store(**{variable.name: given[id(variable)] for variable in layer.weights})
+            self.forget_compiled()
         super().set_weights(weights)
 
     def export(self, filepath: Any, format: str = "tf_saved_model", **options: Any) -> Any:
@@ -623,9 +617,8 @@ class ZeroShotModel(objective.Trained):
         self.chosen = self.settings.replace(**config.get("chosen", {}))
         with devices.scope(self.strategy), float32_layers(), fitting.seeded_initializers(self.seed):
             self.build((None, self.width))
-            if not all(
-                layer.built for layer in self.layers
-            ):  # Those take their shapes from a call.
+            # A layer that is not built yet takes its shapes from a call.
+            if not all(layer.built for layer in self.layers):
                 self.embed_examples(tf.zeros((1, self.width)))
                 self.embed_classes(self.describe(self.classes.attributes[:1], np.zeros(1, int)))
 

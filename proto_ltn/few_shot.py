@@ -11,7 +11,7 @@ import ltn
 import numpy as np
 import tensorflow as tf
 
-from common import devices, objective
+from common import devices, objective, replicated
 from common.data.alignment import headers, in_column_order, in_row_order
 from common.errors import InputError
 from common.versions import FORMAT_VERSION, check_format
@@ -33,7 +33,7 @@ def get_prototypes(
 
 
 @keras.saving.register_keras_serializable("gzsl")
-class FewShotProtoLTN(objective.Trained):
+class FewShotProtoLTN(replicated.ReplicatedModel):
     """Learns an embedding in which a few examples of a new class make a good prototype.
 
     Args:
@@ -96,7 +96,7 @@ class FewShotProtoLTN(objective.Trained):
 
     def shared_step(self) -> Any:
         count = self.strategy.num_replicas_in_sync if self.strategy else 1
-        return objective.shared_train_function(self, objective.own_episode, count)
+        return replicated.shared_train_function(self, replicated.own_episode, count)
 
     def train_step(self, data: tuple[Episode, tf.Tensor]) -> dict[str, tf.Tensor]:
         return objective.train_step(self, *data)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from typing import Any, Self
 
@@ -20,8 +19,7 @@ from common.errors import InputError
 from common.evaluation.scoring import ClassTable, Embedded
 from common.layers.head import Evidence, usual_count
 from common.model import ZeroShotModel
-from common.versions import FORMAT_1_COUNT
-from proto_ltn import kernel, knowledge, rules, views
+from proto_ltn import format_1, knowledge, rules, views
 from proto_ltn.attributes import AttributePredicates, among_novel
 from proto_ltn.axioms import taxonomy
 from proto_ltn.groundings import KernelGrounding, NetworkGrounding
@@ -352,26 +350,6 @@ class ProtoLTN(ZeroShotModel):
         return super().from_config(config | {"axioms": axioms})
 
     def migrate_format_1(self, values: dict[str, np.ndarray], store: Any) -> None:
-        """Its kernel model had two dense layers, no head, and scores that left out alpha."""
-        chosen, counts = self.chosen, np.where(self.trained, FORMAT_1_COUNT, 0)
-        is_kernel = chosen.grounding == "kernel" and self.width
-        if is_kernel and self.calibration and chosen.predicate != "relation":
-            offset, temperature = chosen.alpha * values["calibration"]
-            held_out = self.calibration.held_out
-            held_out = held_out and held_out._replace(margin=chosen.alpha * held_out.margin)
-            self.calibration = dataclasses.replace(
-                self.calibration, offset=offset, temperature=temperature, held_out=held_out
-            )
+        format_1.rescale_calibration(self)
         super().migrate_format_1(values, store)
-        self.start_head(Evidence(counts, np.zeros((len(counts), self.width))))
-        if is_kernel:
-            paths = [f"grounding/prototypes/layers/{name}" for name in ("dense", "dense_1")]
-            basis, weights = (np.array(store.get(path)["0"], float) for path in paths)
-            root = kernel.kernel_root(self.grounding.seen_kernel(self.classes))
-            decay = chosen.ridge * FORMAT_1_COUNT
-            self.grounding.regression.store(
-                slopes=root.T @ basis @ weights, decay=decay, rows=counts.sum()
-            )
-            embedding = store.get("grounding/embedding")
-            self.grounding.blocks[0].whitening.store(centre=embedding["0"], matrix=embedding["1"])
-            self.adapt_predicates()
+        format_1.restore_grounding(self, store)

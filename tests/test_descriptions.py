@@ -189,3 +189,9 @@ def test_a_run_whose_rules_name_parents_can_be_evaluated(gzsl, tmp_path):
     gzsl("train", f"--data={folder}", "--set=folds=0", f"--out={tmp_path}/run")
     harmonic = json.loads((tmp_path / "run/results.json").read_text())["harmonic"]
     assert json.loads(gzsl("evaluate", f"--run={tmp_path}/run"))["harmonic"] == harmonic
+
+
+def test_test_rows_have_no_say_in_whether_a_column_repeats_the_label(tmp_path):
+    rows = [f"{name},train,{n % 2},code {name}" for n, name in enumerate(ANIMALS.index)]
+    samples = "\n".join(["class,split,x,kind", *rows, "tiger,test,1,code horse"])
+    assert folder_of(tmp_path, ANIMALS.to_csv(), samples).source.feature_names == ["x"]

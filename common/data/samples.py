@@ -151,11 +151,12 @@ class SampleTable:
     def _categories(
         self, cells: pd.DataFrame, labels: pd.Series, parts: pd.Series, known: Sequence[str]
     ) -> list[pd.DataFrame]:
-        """Only training rows say which categories there are."""
+        """Only training rows say which categories there are, and whether they repeat the label."""
         frames, training = [], parts.index[~parts.isin(["test", "unlabelled"])]
+        labels = labels[training]
         for header, column in cells.items():
-            pairs = set(zip(labels, column[labels.index], strict=True))
-            if not known and 3 < len(pairs) == labels.nunique() == column[labels.index].nunique():
+            pairs = set(zip(labels, column[training], strict=True))
+            if not known and 3 < len(pairs) == labels.nunique() == column[training].nunique():
                 self.table.log.pass_over(header, "the label again", self.table.path)
                 continue
             with about(self.table.path):

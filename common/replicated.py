@@ -1,0 +1,102 @@
+"""Keras's `compile` and training function, on one device or among a strategy's replicas."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from common import devices
+from common.errors import InputError
+from common.objective import descend
+
+
+class _NoStrategy:
+    """As much of a strategy as Keras's loops call, which works inside a real one's scope."""
+
+    num_replicas_in_sync = 1
+
+    def experimental_distribute_dataset(self, dataset: Any) -> Any:
+        return dataset
+
+    def run(self, function: Any, args: Any = ()) -> Any:
+        return function(*args)
+
+    def scope(self) -> Any:
+        return devices.scope(None)
+
+
+def shared_rows(features: tf.Tensor, labels: tf.Tensor) -> tuple[Any, ...]:
+    """This replica's arguments to `descend`. If no row is left, it has one of no weight."""
+    mine = devices.own_rows(tf.range(tf.shape(labels)[0]))[0]
+    rows = tf.concat([mine, [0]], 0)[: tf.maximum(tf.size(mine), 1)]
+    features = tf.cast(tf.gather(features, rows), tf.float32)
+    return features, tf.gather(labels, rows), tf.cast(tf.size(mine) > 0, tf.float32)
+
+
+def own_episode(*episodes: Any) -> tuple[Any, ...]:
+    """This replica's arguments to `descend`: one whole episode, of one for each replica."""
+    number = tf.distribute.get_replica_context().replica_id_in_sync_group
+    inputs, labels = tf.nest.map_structure(lambda *parts: tf.stack(parts)[number], *episodes)
+    return inputs, labels, 1 / len(episodes)
+
+
+def shared_train_function(model: Any, own_part: Any, draws: int = 1) -> Any:
+    """In place of Keras's. Each worker `draws` the same batches, and `own_part` picks some."""
+    strategy = model.strategy
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def step(batches: Any) -> Any:
+        terms = strategy.run(lambda: descend(model, *own_part(*batches)))
+        means = {name: strategy.reduce("mean", term, None) for name, term in terms.items()}
+        model.terms.update_state(means | {"loss": means["loss"] * strategy.num_replicas_in_sync})
+        return model.terms.result()
+
+    return lambda iterator: step([next(iterator) for _ in range(draws)])
+
+
+def _compile_arguments(model: Any, optimizer: Any, loss: Any, **others: Any) -> dict[str, Any]:
+    """For Keras's `compile`: by default Adam at the settings' rate, compiled by XLA."""
+    if loss is not None:
+        raise InputError(f"{type(model).__name__} has its own objective: leave `loss` out.")
+    if optimizer is None:
+        settings = model.settings
+        optimizer = keras.optimizers.Adam(
+            settings.learning_rate, epsilon=1e-8, amsgrad=settings.amsgrad
+        )
+    # XLA cannot compile the exchange between replicas.
+    is_compiled = not others.get("run_eagerly") and not model.strategy
+    return {"optimizer": optimizer, "jit_compile": is_compiled, **others}
+
+
+class ReplicatedModel(keras.Model):
+    """A model whose step is shared among the replicas of the strategy that it was made under."""
+
+    def __init__(self, name: str | None) -> None:
+        super().__init__(name=name, dtype="float32")
+        self.strategy = devices.present_strategy()
+        # Keras would deal out batches by itself, cutting episodes in two.
+        if self.strategy:
+            self._distribute_strategy = _NoStrategy()
+
+    def compile(self, optimizer: Any = None, loss: Any = None, **options: Any) -> None:
+        """As Keras's, but by default with Adam at the settings' rate, and compiled by XLA."""
+        with devices.scope(self.strategy):
+            super().compile(**_compile_arguments(self, optimizer, loss, **options))
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Makes room for the optimiser's saved state too."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.built:
+            self.optimizer.build(self.trainable_weights)
+
+    def shared_step(self) -> Any:
+        return shared_train_function(self, lambda batch: shared_rows(*batch[:2]))
+
+    def make_train_function(self, force: bool = False) -> Any:
+        if not self.strategy:
+            return super().make_train_function(force)
+        if force or self.train_function is None:  # type: ignore[has-type]
+            self.train_function = self.shared_step()
+        return self.train_function
