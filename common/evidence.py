@@ -27,6 +27,7 @@ _ROW_WORTH = 0.7  # of a labelled example, for a row whose class is beyond doubt
 _MOST_WORTH = 3.0  # A well-stocked class takes at most this many times a description's strength.
 _PRESENT = 0.3  # A class with this share of such a class's rows is fully trusted.
 _DOUBT = 1.5
+_LEAST_KNOWN = 0.05  # The threshold lets about this share of junk through, so less is no evidence.
 _log = logging.getLogger("gzsl")
 
 
@@ -60,7 +61,7 @@ def read_pile(model: Any, blocks: Blocks) -> Evidence:
     count = len(rows.points)
     known = count / len(sample.features)
     _log.info("%s unlabelled rows, of which %.0f%% look known.", f"{sample.total:,}", 100 * known)
-    if not count:
+    if known < _LEAST_KNOWN:
         return Evidence(0.0, 0.0)
     shift = _log_priors(model, rows, table)
     parts = [rows.take(np.arange(start, count, _PARTS)) for start in range(min(_PARTS, count))]

@@ -81,6 +81,14 @@ def test_a_pile_helps_or_does_no_harm_on_other_rows(birds, pile):
     assert figures(model, outside)["harmonic"] > before + (0.02 if pile == "everything" else -0.01)
 
 
+def test_the_few_flowers_that_pass_for_birds_move_nothing(birds, real_data):
+    data, fresh = birds
+    model, flowers = fresh(), load_dataset(real_data / "suite/flowers").train.features
+    before = model.predict(data.test.features[:50])
+    model.add_unlabelled(np.asarray(flowers))
+    np.testing.assert_allclose(model.predict(data.test.features[:50]), before, atol=1e-4)
+
+
 def test_a_pile_climbs_its_axiom_and_a_long_one_streams_to_the_same_place(birds, monkeypatch):
     data, fresh = birds
 
