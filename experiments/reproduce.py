@@ -25,7 +25,8 @@ flags.DEFINE_enum(
     "table",
     "proto_ltn",
     list(TABLES),
-    "PROTO-LTN's Table I, or the graph-prior paper's Table 2 or its Table 3.",
+    "PROTO-LTN's Table I; the graph-prior paper's Table 2 or 3; or the rows of those two with "
+    "the classifier's epochs chosen on a validation fold.",
 )
 flags.DEFINE_multi_string("data", None, "A benchmark or a folder. By default, the table's own.")
 options.define_features()
@@ -33,6 +34,7 @@ flags.DEFINE_integer("seeds", 3, "How many seeds to run, from 0.", lower_bound=1
 options.define_set()
 flags.DEFINE_string("out", "runs/reproduce", "The folder for the runs and the tables.")
 FLAGS = flags.FLAGS
+_BESIDE = {"classifier_epochs": "Classifier epochs", "at_stated_epochs": "U / S / H at the stated"}
 
 
 def main() -> None:
@@ -88,8 +90,26 @@ def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
             record[name] = round(statistics.mean(ours), 2)
             record[f"{name}_deviation"] = round(statistics.stdev(ours), 2) if ours[1:] else None
             record[f"{name}_maximum"], record[f"{name}_published"] = max(ours), theirs
+        if row.recipe.changes.get("classifier_epochs", 0) is None:
+            record |= _beside_the_stated_epochs(finished, data)
         records.append(record)
     return records
+
+
+def _beside_the_stated_epochs(finished: list[tuple[Path, Any]], data: Any) -> dict[str, str]:
+    """The counts that were chosen, and the same VAEs' mean figures at the paper's own count."""
+    from experiments.runs import folder as runs
+    from graph_prior_vae.settings import STATED_CLASSIFIER_EPOCHS
+
+    figures = []
+    for folder, _ in finished:
+        model = runs.load_model(folder / runs.MODEL)
+        model.refit_classifier(STATED_CLASSIFIER_EPOCHS, data.train)
+        figures.append(model.evaluate(data.test.features, data.test.labels, return_dict=True))
+    counts = [str(results["settings"]["classifier_epochs"]) for _, results in finished]
+    means = [statistics.mean(f[name] for f in figures) for name in ("unseen", "seen", "harmonic")]
+    stated = " / ".join(f"{100 * mean:.1f}" for mean in means)
+    return dict(zip(_BESIDE, (", ".join(counts), stated), strict=True))
 
 
 def _markdown(records: list[dict[str, Any]]) -> str:
@@ -101,17 +121,19 @@ def _markdown(records: list[dict[str, Any]]) -> str:
         deviation, maximum = record[f"{name}_deviation"], record[f"{name}_maximum"]
         return f"{record[name]:.1f} ± {deviation:.1f} ({maximum:.1f})"
 
+    beside = {name: title for name, title in _BESIDE.items() if name in records[0]}
     rows = [
         [
             record["data"],
             record["model"],
             *(ours(record, name) for name in FIGURES),
+            *(record[name] for name in beside),
             " / ".join(str(record[f"{name}_published"] or "n/a") for name in FIGURES),
         ]
         for record in records
     ]
     return tables.markdown(
-        [["Data", "Model", *FIGURES.values(), "Published T1 / U / S / H"], *rows]
+        [["Data", "Model", *FIGURES.values(), *beside.values(), "Published T1 / U / S / H"], *rows]
     )
 
 

@@ -21,6 +21,7 @@ from graph_prior_vae.classifier import LatentClassifier, drawn_rows, sample_labe
 from graph_prior_vae.gaussians import Gaussian, join, kl_divergence
 from graph_prior_vae.networks import Encoder, MinMax, Perceptron
 from graph_prior_vae.schedules import ramp
+from graph_prior_vae.search import ClassifierValidation, with_classifier_epochs
 from graph_prior_vae.settings import CadaVAESettings
 
 Terms = dict[str, tf.Tensor]
@@ -43,7 +44,14 @@ class CadaVAE(ZeroShotModel):
         if settings.inputs == "whitened":
             attributes = self.classes.attributes[np.unique(rows.labels)]
             settings = first_guess(settings, rows.features, attributes)
-        return settings.filled(directions=settings.scaling == "rows")
+        settings = settings.filled(directions=settings.scaling == "rows")
+        if settings.classifier == "logistic" and settings.classifier_epochs is None:
+            fitter = self.fitter
+            fitter.validation = ClassifierValidation(
+                self, rows, self.planned_epochs, **fitter.training
+            )
+            return with_classifier_epochs(fitter.validation, settings)
+        return settings
 
     def build(self, input_shape: tuple[None, int]) -> None:
         chosen, random = self.chosen, np.random.default_rng(self.seed)
@@ -147,6 +155,12 @@ class CadaVAE(ZeroShotModel):
     def follow_head(self, changed: np.ndarray) -> None:
         if self.classifier:
             self.fit_classifier(changed)
+
+    def refit_classifier(self, epochs: int, rows: Rows) -> None:
+        """Makes this the model that `classifier_epochs=epochs` gives, but for its calibration."""
+        self.settings = self.settings.replace(classifier_epochs=epochs)
+        self.chosen = self.chosen.replace(classifier_epochs=epochs)
+        self.fit_head(rows)
 
     def fit_classifier(self, changed: np.ndarray, rows: Rows | None = None) -> None:
         """Refits the classes in the mask `changed`, and leaves the others' scores alone."""

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 
 from common.settings import CONDITIONING_SPACE, Figures, ZeroShotSettings, setting
 
+STATED_CLASSIFIER_EPOCHS = 20
+
 
 @dataclasses.dataclass(frozen=True)
 class CadaVAESettings(ZeroShotSettings):
@@ -24,7 +26,7 @@ class CadaVAESettings(ZeroShotSettings):
         "wasserstein_rate": 0.55,
         "ramp_speed": 1,
         "classifier": "logistic",
-        "classifier_epochs": 20,
+        "classifier_epochs": STATED_CLASSIFIER_EPOCHS,
         "offset": 0,
         "few_rows": 0,
         # Not stated: from CADA-VAE's code.
@@ -57,7 +59,7 @@ class CadaVAESettings(ZeroShotSettings):
     classifier: str = setting("decoded", choices=("decoded", "logistic"))
     crowding: float = setting(0.1, least=0)
     mean_share: float = setting(0.5, least=0, most=0.99)
-    classifier_epochs: int = setting(20, least=1)
+    classifier_epochs: int | None = setting(STATED_CLASSIFIER_EPOCHS, least=1)
 
     def search_space(self) -> dict[str, Any]:
         space: dict[str, Any] = dict(CONDITIONING_SPACE) if self.inputs == "whitened" else {}

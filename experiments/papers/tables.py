@@ -52,3 +52,10 @@ TABLES = {
         FULL_GRAPH,
     ],
 }
+
+TABLES["classifier_epochs"] = [
+    row._replace(
+        folder=f"{row.folder}-chosen", recipe=row.recipe.changed(folds=1, classifier_epochs=None)
+    )
+    for row in (*TABLES["ablation"], FLAT_GRAPH)
+]
