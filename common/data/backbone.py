@@ -16,6 +16,8 @@ from common.data.photos import decode
 from common.data.source import Source
 from common.errors import InputError
 
+_BATCH = 8
+
 
 class Backbone(Encoder):
     """A frozen network, with its own preprocessing and pooling."""
@@ -34,6 +36,13 @@ class Backbone(Encoder):
     def describe(self, preset: Source) -> dict[str, Any]:
         self.steps = preset.preprocessing or presets.own_preprocessing(self.folder, self.name)
         return {"preprocessing": self.steps}
+
+    @property
+    def suits_xla(self) -> bool:
+        """Vision transformers do. XLA's convolutions are slow on a CPU."""
+        return self.steps["pooling"] == "class_token" or is_siglip(self.name)
+
+    suits_bfloat16 = suits_xla
 
     def load_network(self, keras_hub: Any, dtype: str) -> Any:
         shape = (self.steps["size"], self.steps["size"], 3)
@@ -75,7 +84,11 @@ class Backbone(Encoder):
         raise InputError(f"gzsl does not know how {self.name} pools its output to one vector.")
 
     def _compute(self, images: Sequence[tf.Tensor]) -> np.ndarray:
-        return self.run(tf.stack(images))
+        """XLA compiles once for each size of batch, so the last is padded."""
+        spare = -len(images) % _BATCH if self.suits_xla else 0
+        padded = [*images, *[images[0]] * spare]
+        batches = (tf.stack(padded[n : n + _BATCH]) for n in range(0, len(padded), _BATCH))
+        return np.concatenate([self.run(batch) for batch in batches])[: len(images)]
 
     def _key(self, path: Path) -> bytes:
         recipe = json.dumps([self.source.weights, self.steps], sort_keys=True).encode()

@@ -40,7 +40,17 @@ class Encoder:
         weights = presets.weights_digest(self.folder)
         self.source = dataclasses.replace(preset, weights=weights, **self.describe(preset))
         preset.require_same(self.source)
-        self._embed = tf.function(self.embed, autograph=False, reduce_retracing=True)
+        self._embed = tf.function(
+            self.embed, autograph=False, reduce_retracing=True, jit_compile=self.suits_xla
+        )
+
+    @property
+    def suits_xla(self) -> bool:
+        return False
+
+    @property
+    def suits_bfloat16(self) -> bool:
+        return is_siglip(self.name)
 
     def describe(self, preset: Source) -> dict[str, Any]:
         """The further fields of the features' `Source`."""
@@ -68,9 +78,8 @@ class Encoder:
         except ImportError as error:
             raise presets.missing_extra(error) from None
         with decoding(f"The backbone {self.name}", "a keras-hub preset"), float32_layers():
-            # The smaller networks gain under a tenth from bfloat16.
-            is_large = is_siglip(self.name) and not self._portable
-            return self.load_network(keras_hub, fastest_dtype() if is_large else "float32")
+            is_rounded = self.suits_bfloat16 and not self._portable
+            return self.load_network(keras_hub, fastest_dtype() if is_rounded else "float32")
 
     def run(self, batch: tf.Tensor) -> np.ndarray:
         _ = self.network  # It must be built outside the compiled function.

@@ -33,11 +33,15 @@ def encoders() -> Groups:
     photos = tf.image.resize(random.normal(size=(16, 14, 14, 3)), (224, 224))
     pixels = torch.tensor(photos.numpy()).permute(0, 3, 1, 2).contiguous()
     first, second = map(Backbone, presets)
-    yield _pair("16 photos, DINOv2", lambda: dino(pixels).pooler_output, lambda: first.run(photos))
+    yield _pair(
+        "16 photos, DINOv2",
+        lambda: dino(pixels).pooler_output,
+        lambda: first._compute(tf.unstack(photos)),
+    )
     yield _pair(
         "16 photos, SigLIP",
         lambda: siglip.vision_model(pixels).pooler_output,
-        lambda: second.run(photos),
+        lambda: second._compute(tf.unstack(photos)),
     )
 
     lengths = np.sort(random.integers(4, 20, 1024))
