@@ -6,6 +6,7 @@ climbed as EM does: rows are shared out among the classes, and the head's poster
 
 from __future__ import annotations
 
+import functools
 import logging
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -57,7 +58,11 @@ def read_pile(model: Any, blocks: Blocks) -> Evidence:
     """Assumes nothing about the pile: it may be skewed, lack most classes, or be junk."""
     size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(model.width, len(model.classes)))
     sample, table = sample_of(blocks(), size, model.seed), model.class_table()
-    rows = Embedded.join(_known_rows(model, block, table) for _, block in chunks(sample.features))
+    known_rows, tally = (
+        tf.function(functools.partial(step, model), autograph=False, reduce_retracing=True)
+        for step in (_known_rows, _tally)
+    )
+    rows = Embedded.join(known_rows(block, table) for _, block in chunks(sample.features))
     count = len(rows.points)
     known = count / len(sample.features)
     _log.info("%s unlabelled rows, of which %.0f%% look known.", f"{sample.total:,}", 100 * known)
@@ -65,29 +70,27 @@ def read_pile(model: Any, blocks: Blocks) -> Evidence:
         return Evidence(0.0, 0.0)
     shift = _log_priors(model, rows, table)
     parts = [rows.take(np.arange(start, count, _PARTS)) for start in range(min(_PARTS, count))]
-    tallies = [_tally(model, part, table, shift) for part in parts]
+    tallies = [tally(part, table, shift) for part in parts]
     for _ in range(_ROUNDS):
         # A row is shared out by prototypes that it had no part in, or it would confirm itself.
         for number, part in enumerate(parts):
-            others = [tally for n, tally in enumerate(tallies) if n != number]
+            others = tallies[:number] + tallies[number + 1 :]
             trial = _trusted(model, _summed(others)) if others else None
-            tallies[number] = _tally(model, part, model.class_table(trial=trial), shift)
+            tallies[number] = tally(part, model.class_table(trial=trial), shift)
     total = _summed(tallies)
     if sample.total > len(sample.features):
         climbed, total = model.class_table(trial=_trusted(model, total)), Evidence(0.0, 0.0)
         for block in (part for whole in blocks() for _, part in chunks(whole, max(1, size // 8))):
-            total = _summed(
-                [total, _tally(model, _known_rows(model, block, table), climbed, shift)]
-            )
+            total = _summed([total, tally(known_rows(block, table), climbed, shift)])
     return _trusted(model, total)
 
 
-def _known_rows(model: Any, features: np.ndarray, table: ClassTable) -> Embedded:
-    rows = model.embed(tf.constant(features))
+def _known_rows(model: Any, features: tf.Tensor, table: ClassTable) -> Embedded:
+    rows = model.embed(features)
     known = model.calibrator.is_known(
         rows.points, model.score_points(rows, table), table.prototypes
     )
-    return rows.take(np.flatnonzero(known))
+    return rows.take(tf.where(known)[:, 0])
 
 
 def _log_priors(model: Any, rows: Embedded, table: ClassTable) -> tf.Tensor:
@@ -121,14 +124,13 @@ def _trusted(model: Any, tally: Evidence) -> Evidence:
 
     So a class's rows count only as far as their number nears that of the well-stocked classes.
     """
-    counts, trained = tally.counts.numpy(), model.trained
-    kinds = [counts[kind] + 1e-6 for kind in (trained, ~trained) if kind.any()]
-    stocked = max(
-        np.average(kind, weights=kind) for kind in kinds
-    )  # the count of a typical row's class
-    trust = np.where(trained, 1, np.minimum(counts / stocked / _PRESENT, 1))
-    most = _MOST_WORTH * max(float(model.head.description_strength.numpy()), 1.0)
-    weights = (trust * np.minimum(_ROW_WORTH, most / np.maximum(counts, stocked))).astype("f4")
+    counts, trained = tally.counts, model.trained
+    kinds = [tf.boolean_mask(counts, kind) + 1e-6 for kind in (trained, ~trained) if kind.any()]
+    # The count of a typical row's class.
+    stocked = tf.reduce_max([tf.reduce_sum(kind**2) / tf.reduce_sum(kind) for kind in kinds])
+    trust = tf.where(trained, 1.0, tf.minimum(counts / stocked / _PRESENT, 1))
+    most = _MOST_WORTH * tf.maximum(model.head.description_strength.value, 1.0)
+    weights = trust * tf.minimum(_ROW_WORTH, most / tf.maximum(counts, stocked))
     return Evidence(weights * tally.counts, weights[:, None] * tally.sums)
 
 

@@ -1,5 +1,6 @@
 """Matching names as people type them: `Polar_Bear` is `polar bear`."""
 
+import functools
 import re
 import unicodedata
 from collections import defaultdict
@@ -8,6 +9,7 @@ from collections.abc import Iterable, KeysView
 from common.errors import InputError, listing, suggestion
 
 
+@functools.lru_cache(2**16)
 def plain(name: str) -> str:
     """The name without letter case, with `_`, `+` and runs of spaces as one space, 1.0 as 1."""
     folded = unicodedata.normalize("NFKC", name).casefold()

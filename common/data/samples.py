@@ -146,7 +146,7 @@ class SampleTable:
         if not array and not columns:
             raise InputError(f"{path} has no feature columns, and there is no features.npy.")
         worded = table.categorical(columns, known)
-        return [column for column in columns if column not in set(worded)], worded
+        return sorted(set(columns) - set(worded)), worded
 
     def _categories(
         self, cells: pd.DataFrame, labels: pd.Series, parts: pd.Series, known: Sequence[str]

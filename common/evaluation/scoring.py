@@ -19,7 +19,7 @@ from common.data.dataset import Rows
 from common.errors import InputError
 from common.evaluation.metrics import FIGURES, Verdicts, calibration_error
 
-_SCORES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 2048
+_SCORES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 1024
 EVALUATED = ("loss", *FIGURES, "curve_area", "calibration_error")
 
 
@@ -82,11 +82,11 @@ class CompiledScorer:
             function = tf.function(self._model.score, jit_compile=True, autograph=False)
             self._function = function.get_concrete_function(rows, classes)
         fitting = _SCORES_AT_ONCE // (len(table.bias) * self._model.cost_per_score)
-        size = int(np.clip(fitting, 1, _ROWS_AT_ONCE))
+        # XLA compiles once for each size, so there is one, which for few rows is a power of two.
+        size = int(np.clip(fitting, 1, min(1 << (len(features) - 1).bit_length(), _ROWS_AT_ONCE)))
         for place, block in chunks(features, size):
             check_finite(block, "features", place.start)
-            # Sizes are rounded up to a power of two, as XLA compiles once for each.
-            spare = min(1 << (len(block) - 1).bit_length(), size) - len(block)
+            spare = size - len(block)
             padded = np.pad(block, ((0, spare), (0, 0))) if spare else block
             results = self._function(tf.constant(padded), table)
             yield Scored(place, *(result.numpy()[: len(block)] for result in results))

@@ -1,6 +1,6 @@
 """Powers and scales for features and attributes, so that distances between them mean something."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -29,19 +29,19 @@ def first_guess(settings: S, features: Features, attributes: np.ndarray) -> S:
     )
 
 
-def compress(values: tf.Tensor, power: Any, unit_rows: Any) -> tf.Tensor:
-    """The signed power of each value and, with `unit_rows`, each row at length one."""
+@tf.function(
+    input_signature=[tf.TensorSpec((None, None)), tf.TensorSpec(()), tf.TensorSpec(())],
+    autograph=False,
+)
+def compress(values: tf.Tensor, power: tf.Tensor, unit_rows: tf.Tensor) -> tf.Tensor:
+    """The signed power of each value and, if `unit_rows` is 1, each row at length one."""
 
     def raised() -> tf.Tensor:
         sizes = tf.abs(values)
-        return tf.sign(values) * tf.cond(
-            tf.equal(power, 0.5), lambda: tf.sqrt(sizes), lambda: sizes**power
-        )
+        return tf.sign(values) * tf.cond(power == 0.5, lambda: tf.sqrt(sizes), lambda: sizes**power)
 
-    powers = tf.cond(tf.equal(power, 1.0), lambda: tf.convert_to_tensor(values), raised)
-    return tf.cond(
-        tf.cast(unit_rows, tf.bool), lambda: tf.math.l2_normalize(powers, -1), lambda: powers
-    )
+    powers = tf.cond(power == 1, lambda: values, raised)
+    return tf.cond(unit_rows == 1, lambda: tf.math.l2_normalize(powers, -1), lambda: powers)
 
 
 def condition_attributes(

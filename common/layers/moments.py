@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ import tensorflow as tf
 from scipy import linalg
 
 from common import devices
-from common.data.arrays import chunks
+from common.data.arrays import CHUNK_VALUES, chunks
 from common.data.dataset import Rows
 from common.layers.head import Evidence
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 _NARROW = 256  # Up to this width, a whole covariance is always cheap.
+_KEPT_VALUES = 2**25  # Up to this many, transformed rows are kept between the two passes.
+_ROWS, _LABELS = tf.TensorSpec((None, None)), tf.TensorSpec((None,), tf.int32)
 
 
 def class_sums(rows: Rows, transform: Transform, classes: int) -> Evidence:
@@ -25,11 +28,39 @@ def class_sums(rows: Rows, transform: Transform, classes: int) -> Evidence:
     def sums(block: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         return tf.math.unsorted_segment_sum(transform(block), labels, classes)
 
-    total = tf.cast(sums(tf.zeros((0, rows.features.shape[1])), tf.zeros(0, tf.int32)), tf.float64)
+    nothing = sums(tf.zeros((0, rows.features.shape[1])), tf.zeros(0, tf.int32))
+    if (
+        math.prod(rows.features.shape) > CHUNK_VALUES
+    ):  # On one block, tracing costs more than it saves.
+        sums = tf.function(sums, autograph=False, reduce_retracing=True)
+    total = _total(sums, _blocks(rows), nothing)
+    return Evidence(np.bincount(rows.labels, minlength=classes).astype(np.float32), total)
+
+
+def _blocks(
+    rows: Rows, transform: Transform = tf.identity
+) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
     for place, block in chunks(rows.features):
-        total += tf.cast(devices.summed(sums, block, rows.labels[place]), tf.float64)
-    counts = np.bincount(rows.labels, minlength=classes).astype(np.float32)
-    return Evidence(counts, np.asarray(total, np.float32))
+        yield transform(tf.constant(block)), tf.constant(rows.labels[place], tf.int32)
+
+
+def _total(step: Callable[..., tf.Tensor], blocks: Iterable[Any], start: Any = 0.0) -> np.ndarray:
+    """The sum of `step` over the blocks, and over any replicas."""
+    total = tf.cast(start, tf.float64)
+    for block in blocks:
+        total += tf.cast(devices.summed(step, *block), tf.float64)
+    return tf.cast(total, tf.float32).numpy()
+
+
+@tf.function(input_signature=[_ROWS, _LABELS, _ROWS], autograph=False)
+def _residuals(values: tf.Tensor, labels: tf.Tensor, means: tf.Tensor) -> tf.Tensor:
+    return values - tf.gather(means, labels)
+
+
+@tf.function(input_signature=[_ROWS, _LABELS, _ROWS], autograph=False)
+def _scatter(values: tf.Tensor, labels: tf.Tensor, means: tf.Tensor) -> tf.Tensor:
+    residuals = _residuals(values, labels, means)
+    return tf.matmul(residuals, residuals, transpose_a=True)
 
 
 class Whitener(NamedTuple):
@@ -71,22 +102,18 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, transform: Transform) -> Moments:
-        present, labels = np.unique(rows.labels, return_inverse=True)
-        counts, sums = class_sums(Rows(rows.features, labels), transform, len(present))
-        means = (sums / counts[:, None]).astype(np.float32)
-
-        def residuals(block: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-            return (transform(block) - tf.gather(means, labels)) * len(rows) ** -0.5
-
-        def products(block: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-            values = residuals(block, labels)
-            return tf.matmul(values, values, transpose_a=True)
-
-        blocks = ((tf.constant(block), labels[place]) for place, block in chunks(rows.features))
+        _, labels, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
+        rows, counts = Rows(rows.features, labels), counts.astype(np.float32)
+        is_small = math.prod(rows.features.shape) <= _KEPT_VALUES
+        kept = list(_blocks(rows, transform)) if is_small else None
+        sums = functools.partial(tf.math.unsorted_segment_sum, num_segments=len(counts))
+        means = _total(sums, kept or _blocks(rows, transform)) / counts[:, None]
+        blocks, centres = kept or _blocks(rows, transform), tf.constant(means)
         if max(2 * len(rows), _NARROW) < means.shape[1]:
-            return cls(counts, means, np.concatenate([residuals(*block) for block in blocks]))
-        total = functools.reduce(tf.add, (devices.summed(products, *block) for block in blocks))
-        return cls(counts, means, np.asarray(total))
+            residuals = np.concatenate([_residuals(*block, centres) for block in blocks])
+            return cls(counts, means, residuals / np.float32(len(rows) ** 0.5))
+        scatters = (devices.summed(lambda *b: _scatter(*b, centres), *block) for block in blocks)
+        return cls(counts, means, (functools.reduce(tf.add, scatters) / len(rows)).numpy())
 
     @property
     def centre(self) -> np.ndarray:

@@ -44,7 +44,8 @@ class Whitening(State):
             self.store(centre=np.zeros(width), matrix=np.zeros((width, self.units)))
 
     def compress(self, features: tf.Tensor) -> tf.Tensor:
-        return compress(features, self.power.value, self.unit_rows.value)
+        compressed = compress(features, self.power.value, self.unit_rows.value)
+        return tf.ensure_shape(compressed, features.shape)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return self.whitener(self.compress(features) - self.centre.value)

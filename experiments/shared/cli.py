@@ -1,5 +1,6 @@
 """What every binary shares: help, messages in place of tracebacks, and a quiet TensorFlow."""
 
+import gc
 import importlib
 import io
 import logging
@@ -71,6 +72,7 @@ def start_tensorflow() -> None:
     is_quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0"
     os.environ["KERAS_BACKEND"] = "tensorflow"
     stderr, was_imported = os.dup(2), "tensorflow" in sys.modules
+    gc.disable()  # The import makes a million lasting objects, which are no use to look through.
     try:
         with Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno() if is_quiet else stderr, 2)
@@ -78,6 +80,9 @@ def start_tensorflow() -> None:
         for gpu in () if was_imported else tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)
     finally:
+        if not was_imported:
+            gc.freeze()
+        gc.enable()
         os.dup2(stderr, 2)
         os.close(stderr)
     tf.get_logger().setLevel("ERROR")

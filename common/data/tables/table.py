@@ -59,7 +59,9 @@ class Table:
     def _open_text(self, keys: Collection[str]) -> None:
         is_workbook = self.path.suffix.lower() in formats.WORKBOOKS
         text = formats.workbook_text(self.path, self.log) if is_workbook else read_text(self.path)
-        encoded = text.replace("\r\n", "\n").replace("\r", "\n").encode()
+        encoded = (
+            text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        ).encode()
         layout = find_layout(encoded, keys, "," if is_workbook else None)
         if layout is None:
             raise InputError(f"{self.path} is empty.")
@@ -168,7 +170,7 @@ class Table:
     def chunks(self, numeric: Sequence[int]) -> Iterator[Chunk]:
         """Blocks of rows, with the `numeric` columns as numbers and the others as text."""
         mark = numbers.settled_mark(row[column] for row in self.sample for column in numeric)
-        unheaded = [c for c in range(len(self.header) + 1) if c not in set(self.columns)]
+        unheaded = sorted(set(range(len(self.header) + 1)) - set(self.columns))
         with decoding(self.path, "a table"):
             for cells in self._parse(numeric, mark) if self._text else self._frames():
                 cells = cells.copy()  # which joins the parser's many arrays into one for each type
@@ -256,7 +258,7 @@ class Chunk:
         """`[rows, numeric columns]` as float32: all finite, but for NaN in any `blanks`."""
         cells = self.cells[list(self.numeric)]
         native = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], bool)
-        values = np.empty(cells.shape)
+        values = np.empty(cells.shape, order="F")  # as pandas holds them
         values[:, native] = cells.loc[:, native].to_numpy(float, na_value=np.nan)
         texts = {n: _as_text(cells.iloc[:, n]) for n in np.flatnonzero(~native).tolist()}
         distinct = {cell for column in texts.values() for cell in column.unique()}
@@ -268,6 +270,8 @@ class Chunk:
                 self.numeric[position],
                 mark,
             )
+        if values.min(initial=0) > -LARGEST and values.max(initial=0) < LARGEST:
+            return values.astype(np.float32, order="C")
         if np.isnan(values).any() and self.table.ticks:
             values[:, np.isnan(values).all(axis=0)] = 0  # a column of ticks that has none
         faults = np.argwhere(~(np.abs(values) < LARGEST) & ~(np.isnan(values) & blanks))
@@ -276,7 +280,7 @@ class Chunk:
             empty = np.isnan(values[row, position])
             problem = "The cell is empty." if empty else f"The number is not below {LARGEST:g}."
             raise self.error(cells.index[row], self.numeric[position], problem)
-        return values.astype(np.float32)
+        return values.astype(np.float32, order="C")
 
     def _parsed(self, texts: pd.Series, column: int, mark: str | None) -> pd.Series:
         distinct = texts.drop_duplicates()
