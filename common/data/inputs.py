@@ -87,3 +87,8 @@ def repeatable_blocks(x: Any, source: Source, width: int) -> Callable[[], Iterat
 
 def _first_rows(count: int, steps: int, batch_size: int | None) -> np.ndarray:
     return np.arange(min(count, steps * (batch_size or _KERAS_BATCH)))
+
+
+def refuse_weights(*weights: Any) -> None:
+    if any(weight is not None for weight in weights):
+        raise InputError("These models take no sample_weight or class_weight.")
