@@ -6,14 +6,14 @@ PACKAGES = ["common", "proto_ltn", "graph_prior_vae", "experiments"]
 
 setup(
     name="gzsl",
-    version="0.1.0",
+    version="0.2.0.dev0",
     description="Generalized zero-shot learning: PROTO-LTN and the graph-prior VAE",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)]),
-    package_data={"experiments.report": ["*.html"]},
+    package_data={"experiments.report": ["*.html", "*.css"]},
     entry_points={"console_scripts": ["gzsl = experiments.__main__:main"]},
     install_requires=[
         "absl-py>=2.1",

@@ -132,10 +132,3 @@ def _trusted(model: Any, tally: Evidence) -> Evidence:
     most = _MOST_WORTH * tf.maximum(model.head.description_strength.value, 1.0)
     weights = trust * tf.minimum(_ROW_WORTH, most / tf.maximum(counts, stocked))
     return Evidence(weights * tally.counts, weights[:, None] * tally.sums)
-
-
-def row_hashes(features: np.ndarray) -> np.ndarray:
-    """Tells rows apart, whatever rounding to about three digits a file has done to them."""
-    leading_bits = (np.ascontiguousarray(features + 0, np.float32).view(np.uint32) + 2**15) >> 16
-    multipliers = np.random.default_rng(0).integers(2**64, size=features.shape[1], dtype=np.uint64)
-    return leading_bits.astype(np.uint64) @ multipliers

@@ -16,11 +16,13 @@ import tensorflow as tf
 from common import devices
 from common.data import batches
 from common.data.dataset import Rows
+from common.data.hashes import remembered
 from common.errors import InputError, listing
 from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
 from common.evaluation.folds import balanced_sample
 from common.evaluation.scoring import evaluate_rows
+from common.evaluation.search import Search
 from common.layers.head import USUAL_STRENGTH
 from common.layers.moments import class_sums
 from common.limits import check_limit
@@ -37,6 +39,7 @@ class Fitter:
         rows: Those of the classes that train.
         few: Those of the other classes, which only the head receives.
         training: The further arguments of the latest `fit`, which twins must share.
+        search: The one that chose the settings, if any did.
     """
 
     def __init__(self, model: Any) -> None:
@@ -45,6 +48,7 @@ class Fitter:
         self.few: Any = None
         self.training: dict[str, Any] = {}
         self.validation: CrossValidation | None = None
+        self.search: Search | None = None
         self.terms: Terms | None = None
         self._digest, self._head_made_for = "", tuple[Any, ...]()
 
@@ -75,6 +79,8 @@ class Fitter:
             model.forget_compiled()
         if not model.head.counts.shape[0]:
             model.start_head(class_sums(self.rows, model.embed_examples, len(model.classes)))
+        if is_new and not model.is_twin:
+            model.labelled_hashes = remembered(model.labelled_hashes, rows.features)
         self._digest = digest
 
     def _sort_classes(self, labels: np.ndarray) -> None:
@@ -175,7 +181,7 @@ class Fitter:
             features, key = tf.constant(np.asarray(sample.features, np.float32)), [model.seed, 0]
             terms = model.loss_terms(features, tf.constant(sample.labels), tf.constant(key))
         elif len(sample):
-            terms = {"loss": evaluate_rows(model, sample)[1]["loss"]}
+            terms = {"loss": evaluate_rows(model, sample).figures["loss"]}
         logs = {name: float(value) for name, value in terms.items()}
         if validation:
             figures = model.evaluate(

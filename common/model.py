@@ -22,6 +22,7 @@ from common.errors import InputError
 from common.evaluation import scoring
 from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
+from common.evaluation.metrics import FIGURES
 from common.evaluation.scoring import ClassTable, Embedded
 from common.evaluation.search import Search
 from common.layers.calibrator import Calibrator
@@ -54,7 +55,7 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         trained: The seen classes that the weights learnt from. The others' rows went to the head.
         calibration: What validation found, with its `estimate` of the figures.
         transductive: Whether an axiom was trained on unlabelled rows.
-        pile_hashes: Tells the rows that `add_unlabelled` was given.
+        pile_hashes, labelled_hashes: Tell the rows that it was given, without and with labels.
     """
 
     SETTINGS: ClassVar[type[ZeroShotSettings]] = ZeroShotSettings
@@ -86,7 +87,8 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         self.settings: Any = self.SETTINGS.from_recipe(recipe).replace(**settings)
         self.chosen: Any = self.settings
         self.seen = self.trained = np.zeros(len(classes), bool)
-        self.width, self.pile_hashes = 0, np.zeros(0, np.uint64)
+        self.pile_hashes = self.labelled_hashes = np.zeros(0, np.uint64)
+        self.width = 0
         self.calibration: Calibration | None = None
         self.transductive = self.is_twin = False
         self.optimizer: Any = None  # A closed form never has one.
@@ -94,6 +96,19 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         self.described = State(descriptions=np.zeros((0, 0)))
         self.head, self.calibrator = PrototypeHead(), Calibrator()
         self.fitter, self._scorer = fitting.Fitter(self), scoring.CompiledScorer(self)
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        if not self.width:
+            return f"<{name}, not fitted: {self.classes.contents}>"
+        estimate = (self.calibration and self.calibration.estimate) or {}
+        figures = [
+            f"{short} {100 * estimate[k]:.1f}" for k, short in FIGURES.items() if k in estimate
+        ]
+        return (
+            f"<{name} on {self.width:,} features: {self.seen.sum():,} seen and "
+            f"{(~self.seen).sum():,} unseen classes; estimate: {', '.join(figures) or 'none'}>"
+        )
 
     # Hooks.
 
@@ -134,7 +149,12 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         if start == self.settings:
             return start
         self.fitter.validation = CrossValidation(self, rows, self.planned_epochs)
-        return Search(self.fitter.validation, self.settings, start).sweep(grid, True)
+        self.fitter.search = Search(self.fitter.validation, self.settings, start)
+        return self.fitter.search.sweep(grid, neighbours_only=True)
+
+    def evidence_switches(self) -> dict[str, dict[str, Any]]:
+        """For the report: each kind of evidence that it has, and the settings that leave it out."""
+        return {}
 
     # Scores.
 

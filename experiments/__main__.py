@@ -8,8 +8,8 @@ from common.errors import suggestion
 COMMANDS = {
     "train": "Train a model, evaluate it and save the run",
     "update": "Add classes, examples or unlabelled rows to a saved run",
-    "evaluate": "Score a saved run on a data set's test rows",
-    "predict": "Classify features or photos",
+    "evaluate": "Score a saved run on labelled rows, and report its mistakes",
+    "predict": "Classify rows, photos or texts",
     "compare": "Run models on data sets, and test their differences",
     "reproduce": "Rebuild the papers' tables",
     "tune": "Search for settings on validation folds",
@@ -21,7 +21,8 @@ COMMANDS = {
 }
 USAGE = "\n".join(
     [
-        "gzsl: generalized zero-shot learning.\n\nUsage: gzsl COMMAND [--help | FLAGS]\n",
+        "gzsl: generalized zero-shot learning.\n",
+        "Usage: gzsl COMMAND [--help | FLAGS], or gzsl --version\n",
         *(f"  {name:<11}{summary}" for name, summary in COMMANDS.items()),
     ]
 )
@@ -31,6 +32,10 @@ def main() -> None:
     name = sys.argv[1].replace("few-shot", "few_shot") if len(sys.argv) > 1 else "--help"
     if name in ("--help", "-h", "help"):
         print(USAGE)
+    elif name in ("--version", "version"):
+        from importlib.metadata import version
+
+        print(f"gzsl {version('gzsl')}")
     elif name in COMMANDS:
         del sys.argv[1]
         runpy.run_module(f"experiments.{name}", run_name="__main__", alter_sys=True)

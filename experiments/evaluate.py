@@ -1,14 +1,17 @@
-"""Scores a saved run on a data set's test rows, and prints the figures as JSON, in percent.
+"""Scores a saved run on labelled rows, prints the figures as JSON, and writes a report.
 
+  gzsl evaluate --run=run --data=new_photos --out=check
   gzsl evaluate --run=run --data=CUB
   gzsl evaluate --scores=theirs.npy --data=CUB
 
-Without --data, it uses the data that the run was trained on. --scores judges another program by
-the same metrics: the file has a row for each test row, in order, and a column for each class.
+--data is a folder of CLASS/* photos, a table of labelled rows, or a data set with test rows.
+Without it, the run's own is used. --scores judges another program by the same metrics: the file
+has a row for each test row, in order, and a column for each class.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from pathlib import Path
 from typing import Any
@@ -17,74 +20,104 @@ from absl import flags
 
 from common.data import catalogue
 from common.errors import InputError, about
-from experiments.runs import folder as runs
 from experiments.shared import cli, options
 
 options.define_run()
-flags.DEFINE_string("data", None, "A data set's name, or a folder. By default, the run's.")
+flags.DEFINE_string("data", None, "Labelled photos or rows, or a data set. By default, the run's.")
 flags.DEFINE_multi_string("features", None, "The stem of a feature file. By default, the run's.")
 flags.DEFINE_string("scores", None, "In place of --run: a .npy file or a table of scores.")
+flags.DEFINE_string("out", None, "The folder to create for the report. By default, one in runs/.")
 FLAGS = flags.FLAGS
 
 
 def main() -> None:
-    if FLAGS.scores and FLAGS.run:
-        raise InputError("Give --run or --scores, not both.")
+    if FLAGS.scores and (FLAGS.run or FLAGS.out):
+        raise InputError("--scores goes without --run and --out: it has no model to report on.")
     results = _of_scores(cli.existing(FLAGS.scores, "scores")) if FLAGS.scores else _of_run()
     print(json.dumps(results, indent=2))
 
 
-def _test_data(where: str, features: Any, backbone: Any) -> Any:
-    from common.data.load import load_dataset
-
-    data = load_dataset(where, features, "none", backbone, attributes="names")
-    if not len(data.test):
-        raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
-    return data
-
-
 def _of_run() -> dict[str, Any]:
-    run = options.run_results()
+    run, out = options.run_results(), cli.vacant(FLAGS.out) if FLAGS.out else None
     origin = run.get("origin") or {}
     where = FLAGS.data or origin.get("data", catalogue.EMBEDDED)
     features = FLAGS.features or origin.get("features", "res101")
-    catalogue.locate(where, features)
+    path = Path(where).expanduser()
+    place = path if path.is_file() else catalogue.locate(where, features)
     model = options.run_model()
+    from common.data.xlsa17 import SPLITS
+    from experiments.runs.evaluation import evaluate
+
+    if isinstance(place, Path) and not (place / SPLITS).exists():
+        data = _users_rows(place, model, origin)
+    else:
+        data = _benchmark(where, features, model)
+    if data.source.feature_file and data.origin["features"] != origin.get("features", features):
+        cli.say(f"Note: the run was trained on {origin.get('features')} features.")
+    return evaluate(model, run, _tested_rows(data, model, run), data.description, out)
+
+
+def _users_rows(path: Path, model: Any, origin: dict[str, Any]) -> Any:
+    from common.data.dataset import Dataset
+    from common.data.labelled import read_tested
+
+    classes, rows, parts, source = read_tested(path, model.classes, model.source)
+    if str(path.resolve()) == origin.get("data") and "test" not in parts:
+        raise InputError("The run's own data has no test rows. Give new labelled rows as --data.")
+    return Dataset(classes, rows.take(rows.labels[:0]), rows, source, path.resolve().name)
+
+
+def _benchmark(where: str, features: Any, model: Any) -> Any:
+    from common.data.load import load_dataset
+
+    data = load_dataset(where, features, "none", attributes="names")
+    with about(where):
+        model.source.require_same(data.source)
+    return data
+
+
+def _tested_rows(data: Any, model: Any, run: dict[str, Any]) -> Any:
+    """The test rows in the model's own terms, less any that it was given as shots."""
     import numpy as np
     import pandas as pd
 
-    from common.data.dataset import Rows
-    from common.evaluation.scoring import evaluate_rows
-
-    data = _test_data(where, features, model.source if model.source.backbone else None)
-    with about(where):
-        model.source.require_same(data.source)
-    if data.source.feature_file and data.origin["features"] != origin.get("features", features):
-        cli.say(f"Note: the run was trained on {origin.get('features')} features.")
-    if run.get("shots") and data.test.fingerprint()[:16] == run["test_fingerprint"]:
-        data, _ = data.split_off_shots(run["shots"], run["seed"])  # The model has seen those.
-    rows = data.test.features
+    features = data.test.features
     if data.source.feature_names:
-        rows = pd.DataFrame(np.asarray(rows), columns=data.source.feature_names)
+        features = pd.DataFrame(np.asarray(features), columns=data.source.feature_names)
     labels = model.classes.encode(np.array(data.classes.names)[data.test.labels])
-    tested = Rows(model.read_features(rows), labels)
-    marks = {"transductive": model.has_met(tested.features), "few_shot": run.get("few_shot", False)}
-    return runs.percent(evaluate_rows(model, tested)[1]) | marks | {"data": data.description}
+    rows = dataclasses.replace(data.test, features=model.read_features(features), labels=labels)
+    if run.get("shots") and data.test.fingerprint()[:16] == run["test_fingerprint"]:
+        return rows.split_off_shots(model.seen, run["shots"], run["seed"], model.classes.names)[0]
+    return rows
 
 
 def _of_scores(path: Path) -> dict[str, Any]:
+    cli.start_tensorflow()
+    from common.data.load import load_dataset
     from common.evaluation.metrics import Verdicts
+    from common.evaluation.mistakes import ranks_of
+    from common.evaluation.scoring import Evaluation
+    from experiments.runs.evaluation import printed_figures
     from experiments.shared.inputs import read_scores
 
-    data = _test_data(FLAGS.data or catalogue.EMBEDDED, FLAGS.features or "res101", None)
-    scores = read_scores(path, data.classes.names)
+    where = FLAGS.data or catalogue.EMBEDDED
+    graph = (
+        "none"
+        if catalogue.locate(where, FLAGS.features or "res101") in catalogue.BENCHMARKS
+        else "auto"
+    )
+    data = load_dataset(where, FLAGS.features or "res101", graph, attributes="names")
+    if not len(data.test):
+        raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
+    scores, labels = read_scores(path, data.classes.names), data.test.labels
     if scores.shape != (len(data.test), len(data.classes)):
         raise InputError(
             f"{path} has {len(scores):,} rows of {scores.shape[1]:,} scores, and the data "
             f"has {len(data.test):,} test rows and {len(data.classes):,} classes."
         )
-    figures = Verdicts.of(scores, data.test.labels, data.seen).figures()
-    return runs.percent(figures) | {"data": data.description}
+    verdicts = Verdicts.of(scores, labels, data.seen)
+    evaluation = Evaluation(verdicts, verdicts.figures(), ranks_of(scores, labels))
+    return printed_figures(evaluation, data.classes.graph) | {"data": data.description}
 
 
 if __name__ == "__main__":

@@ -3,16 +3,21 @@
 gzsl predict --run=run --input=new_photos --top_k=1
 gzsl predict --run=run --input=features.npy --add_classes=more_classes.csv
 gzsl predict --run=run --input=new_photos --where="striped and not carnivore"
+gzsl predict --run=few_shot_run --support=a_few_photos --input=new_photos
 """
 
+import csv
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from absl import flags
 
+from common.data.log import ReadLog
 from common.data.rules import Rule
 from common.errors import InputError, about
+from experiments.runs import folder as runs
 from experiments.shared import cli, options, tables
 
 options.define_run()
@@ -20,33 +25,28 @@ flags.DEFINE_string(
     "input", None, "A .npy file, a table, lines of text, a photo or a folder of photos."
 )
 flags.DEFINE_integer("top_k", 5, "How many classes to name for each input.", lower_bound=1)
-flags.DEFINE_string("among", "all", "Which classes compete: all, unseen, or a file of names.")
+flags.DEFINE_string("among", "all", "Who competes: all, unseen, a,b,c or a file of names.")
 flags.DEFINE_string("where", None, "A rule. Prints its truth for each input, in place of classes.")
 flags.DEFINE_string("add_classes", None, "An attribute table of further classes to recognise.")
+flags.DEFINE_string("support", None, "For a few-shot run: labelled examples of the classes.")
 FLAGS = flags.FLAGS
 
 
 def main() -> None:
     path = cli.existing(FLAGS.input, "input")
-    added = FLAGS.add_classes and cli.existing(FLAGS.add_classes, "add_classes")
-    listed = FLAGS.among not in ("all", "unseen") and cli.existing(FLAGS.among, "among")
-    if FLAGS.where is not None:
-        Rule(FLAGS.where)
-    options.run_results()
-    model = options.run_model()
-    from common.data.class_table import read_class_table
-    from common.data.log import ReadLog
-    from experiments.shared.inputs import class_table_for, open_input
-
-    log = ReadLog()
-    if added:
-        table = class_table_for(model, added)
-        with about(added):
-            model.add_classes(list(table.attributes.index), table.attributes, table.parents)
-    among = list(read_class_table(listed, log).attributes.index) if listed else FLAGS.among
-    blocks, ids, names = open_input(path, model.source, log)
-    written = False
-    for lines in _ranks(model, blocks, among) if FLAGS.where is None else _truths(model, blocks):
+    results = runs.read_results(cli.existing(FLAGS.run, "run"))
+    is_few_shot = results.get("model") == "few_shot"
+    if is_few_shot != bool(FLAGS.support):
+        raise InputError(
+            "A few-shot run needs --support: a folder of labelled examples of the classes."
+            if is_few_shot
+            else "--support is for a few-shot run. Give this one examples with gzsl update."
+        )
+    log, written = ReadLog(), False
+    (_, ids, names), answers = (
+        _few_shot(path, log, results) if is_few_shot else _zero_shot(path, log)
+    )
+    for lines in answers:
         rows = lines["input"].tolist()
         if ids is not None:
             lines["id"] = [ids[row] for row in rows]
@@ -61,12 +61,53 @@ def main() -> None:
         raise InputError(f"{path} has no rows.")
 
 
-def _ranks(model: Any, blocks: Iterator[Any], among: Any) -> Iterator[Any]:
-    from common.evaluation.scoring import rank_batches
+def _zero_shot(path: Path, log: ReadLog) -> tuple[Any, Iterator[Any]]:
+    """The input, and the tables that answer it."""
+    added = FLAGS.add_classes and cli.existing(FLAGS.add_classes, "add_classes")
+    listed = FLAGS.among not in ("all", "unseen") and Path(FLAGS.among).expanduser()
+    if listed and not listed.is_file() and "," not in FLAGS.among:
+        raise InputError(
+            f"--among takes all, unseen, names with commas between them, or a file. {listed} "
+            "does not exist."
+        )
+    if FLAGS.where is not None:
+        Rule(FLAGS.where)
+    model = options.run_model()
+    from common.data.class_table import read_class_table
+    from common.evaluation.ranking import rank_batches
+    from experiments.shared.inputs import class_table_for, open_input
 
-    for ranks in rank_batches(model, blocks, FLAGS.top_k, among):
-        ranks["probability"] = [f"{chance:.6g}" for chance in ranks["probability"].tolist()]
-        yield ranks.assign(known=ranks["known"].map({True: "yes", False: "no"}))
+    if added:
+        table = class_table_for(model, added)
+        with about(added):
+            model.add_classes(list(table.attributes.index), table.attributes, table.parents)
+    among = FLAGS.among
+    if listed and listed.is_file():
+        among = list(read_class_table(listed, log).attributes.index)
+    elif listed:
+        names = next(csv.reader([among], skipinitialspace=True))
+        among = [name.strip() for name in names if name.strip()]
+    queries = open_input(path, model.source, log)
+    if FLAGS.where is not None:
+        return queries, _truths(model, queries.blocks)
+    return queries, map(_as_printed, rank_batches(model, queries.blocks, FLAGS.top_k, among))
+
+
+def _few_shot(path: Path, log: ReadLog, results: dict[str, Any]) -> tuple[Any, Iterator[Any]]:
+    if given := [name for name in ("among", "where", "add_classes") if FLAGS[name].present]:
+        raise InputError(f"--{given[0]} is for a zero-shot run. Here --support gives the classes.")
+    examples, model = cli.existing(FLAGS.support, "support"), options.run_model()
+    from experiments.shared.support import Support
+
+    support = Support(model, results, examples)
+    queries = support.open(path, log)
+    return queries, map(_as_printed, support.ranks(queries.blocks, FLAGS.top_k))
+
+
+def _as_printed(ranks: Any) -> Any:
+    ranks["probability"] = [f"{chance:.6g}" for chance in ranks["probability"].tolist()]
+    words = {True: "yes", False: "no", None: ""}
+    return ranks.assign(known=[words[known] for known in ranks["known"].tolist()])
 
 
 def _truths(model: Any, blocks: Iterator[Any]) -> Iterator[Any]:

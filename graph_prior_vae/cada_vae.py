@@ -21,7 +21,7 @@ from graph_prior_vae.classifier import LatentClassifier, drawn_rows, sample_labe
 from graph_prior_vae.gaussians import Gaussian, join, kl_divergence
 from graph_prior_vae.networks import Encoder, MinMax, Perceptron
 from graph_prior_vae.schedules import ramp
-from graph_prior_vae.search import ClassifierValidation, with_classifier_epochs
+from graph_prior_vae.search import with_classifier_epochs
 from graph_prior_vae.settings import CadaVAESettings
 
 Terms = dict[str, tf.Tensor]
@@ -46,11 +46,7 @@ class CadaVAE(ZeroShotModel):
             settings = first_guess(settings, rows.features, attributes)
         settings = settings.filled(directions=settings.scaling == "rows")
         if settings.classifier == "logistic" and settings.classifier_epochs is None:
-            fitter = self.fitter
-            fitter.validation = ClassifierValidation(
-                self, rows, self.planned_epochs, **fitter.training
-            )
-            return with_classifier_epochs(fitter.validation, settings)
+            return with_classifier_epochs(self, rows, settings)
         return settings
 
     def build(self, input_shape: tuple[None, int]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from tqdm import tqdm
 
+from common.data.dataset import Rows
 from common.evaluation.cross_validation import CrossValidation, FoldModel
 from common.evaluation.search import Search
 from graph_prior_vae.settings import STATED_CLASSIFIER_EPOCHS, CadaVAESettings
@@ -27,6 +28,8 @@ class ClassifierValidation(CrossValidation):
             return super().fold_model(number, settings, epochs, [*callbacks, progress])
 
 
-def with_classifier_epochs(validation: CrossValidation, given: CadaVAESettings) -> CadaVAESettings:
-    start = given.filled(classifier_epochs=STATED_CLASSIFIER_EPOCHS)
-    return Search(validation, given, start).sweep({"classifier_epochs": _COUNTS})
+def with_classifier_epochs(model: Any, rows: Rows, given: CadaVAESettings) -> CadaVAESettings:
+    fitter, start = model.fitter, given.filled(classifier_epochs=STATED_CLASSIFIER_EPOCHS)
+    fitter.validation = ClassifierValidation(model, rows, model.planned_epochs, **fitter.training)
+    fitter.search = Search(fitter.validation, given, start)
+    return fitter.search.sweep({"classifier_epochs": _COUNTS})

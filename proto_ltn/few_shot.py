@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import ltn
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 from common import devices, objective, replicated
@@ -58,6 +60,10 @@ class FewShotProtoLTN(replicated.ReplicatedModel):
         self.knowledge = knowledge.KnowledgeBase(self.settings, axioms, seed)
         self.terms = devices.alone(lambda: objective.Terms(["loss", *self.knowledge.names]))
         self.accuracy = devices.alone(lambda: keras.metrics.SparseCategoricalAccuracy("accuracy"))
+
+    def __repr__(self) -> str:
+        steps = int(self.optimizer.iterations.numpy()) if self.compiled else 0
+        return f"<FewShotProtoLTN, embedding by {self.embedding.name}: {steps:,} episodes trained>"
 
     def build(self, input_shape: Sequence[Sequence[int]]) -> None:
         self.knowledge.build(self.embedding(tf.zeros((1, *input_shape[1][1:]))).shape)
@@ -144,23 +150,40 @@ class FewShotProtoLTN(replicated.ReplicatedModel):
 
     def classify(self, support: Any, support_labels: Any, queries: Any) -> np.ndarray:
         """The label of each query, from a support set with any number of examples for each."""
-        if len(support) != len(support_labels):
-            raise InputError(f"There are {len(support)} examples and {len(support_labels)} labels.")
-        support_labels = np.ravel(in_row_order(support_labels, support, "support_labels"))
-        names, numbers = np.unique(support_labels, return_inverse=True)
-        if columns := headers(support):
-            queries = in_column_order(queries, columns, len(columns), "feature")
-        support, queries = as_examples(support), as_examples(queries)
-        queries = queries[None] if queries.shape == support.shape[1:] else queries
-        if support.ndim < 2 or queries.shape[1:] != support.shape[1:] or not queries.size:
-            raise InputError(
-                "support and queries must be examples of one shape. "
-                f"Received {support.shape} and {queries.shape}."
-            )
-        support, queries = self.embed(support), self.embed(queries)
-        return names[
-            np.argmax(self._scores(self._world(support, numbers, len(names), queries, None)), 1)
-        ]
+        table = self.probabilities(support, support_labels, queries)
+        return np.unique(support_labels)[table.to_numpy().argmax(axis=1)]
+
+    def probabilities(self, support: Any, support_labels: Any, queries: Any) -> pd.DataFrame:
+        """A row for each query, and a column for each label. Each row sums to one."""
+        names, score = self.scorer(support, support_labels)
+        return pd.DataFrame(tf.nn.softmax(score(queries)).numpy(), columns=names)
+
+    def scorer(self, support: Any, labels: Any) -> tuple[np.ndarray, Callable[[Any], np.ndarray]]:
+        """The distinct labels, and a function from queries to their log-truths for each."""
+        if len(support) != len(labels):
+            raise InputError(f"There are {len(support)} examples and {len(labels)} labels.")
+        labels, columns = (
+            np.ravel(in_row_order(labels, support, "support_labels")),
+            headers(support),
+        )
+        names, numbers = np.unique(labels, return_inverse=True)
+        support = as_examples(support)
+        embed_support = functools.cache(lambda: self.embed(support))
+
+        def score(queries: Any) -> np.ndarray:
+            if columns:
+                queries = in_column_order(queries, columns, len(columns), "feature")
+            queries = as_examples(queries)
+            queries = queries[None] if queries.shape == support.shape[1:] else queries
+            if support.ndim < 2 or queries.shape[1:] != support.shape[1:] or not queries.size:
+                raise InputError(
+                    "support and queries must be examples of one shape. "
+                    f"Received {support.shape} and {queries.shape}."
+                )
+            world = self._world(embed_support(), numbers, len(names), self.embed(queries), None)
+            return self._scores(world).numpy()
+
+        return names, score
 
     def episode_accuracies(self, embedded: Any, sampler: EpisodeSampler, count: int) -> np.ndarray:
         """The accuracy on each of the sampler's first `count` episodes, from `embed`'s points."""

@@ -220,8 +220,8 @@ def starting_point(validation: KernelValidation, given: ProtoLTNSettings) -> Pro
     return start.filled(**START, directions=features.shape[1] >= 64)
 
 
-def search(validation: KernelValidation, given: ProtoLTNSettings) -> ProtoLTNSettings:
-    """The best values for whatever `given` leaves to the data."""
+def search(validation: KernelValidation, given: ProtoLTNSettings) -> Search[ProtoLTNSettings]:
+    """Finds the `best` values for whatever `given` leaves to the data."""
     start, grid = starting_point(validation, given), dict(PROTOTYPE_GRID)
     width, graph = validation.rows.features.shape[1], validation.model.classes.graph
     may_weigh_graph = graph and validation.measures_harmonic and given.graph_weight is None
@@ -241,15 +241,38 @@ def search(validation: KernelValidation, given: ProtoLTNSettings) -> ProtoLTNSet
         for view in range(len(validation.widths)) if len(validation.widths) > 1 else ():
             weights = ascent.best.weights_of_views(len(validation.widths))
             trials = [[*weights[:view], weight, *weights[view + 1 :]] for weight in VIEW_WEIGHTS]
-            ascent.sweep(
-                {"view_weights": [",".join(f"{w:g}" for w in t) for t in trials if any(t)]}
-            )
+            ascent.sweep({"view_weights": [_as_text(trial) for trial in trials if any(trial)]})
 
     weigh_blocks()
     ascent.sweep(grid)
     ascent.sweep(EMBEDDING_GRID, neighbours_only=True, race=width > _DEAR_WIDTH)
     weigh_blocks()
     ascent.sweep(grid)
-    if not validation.model.classes.has_attributes:
-        return ascent.best
-    return ascent.sweep({"attribute_weight": ATTRIBUTE_WEIGHTS}, neighbours_only=True)
+    if validation.model.classes.has_attributes:
+        ascent.sweep({"attribute_weight": ATTRIBUTE_WEIGHTS}, neighbours_only=True)
+    return ascent
+
+
+def evidence_switches(model: Any) -> dict[str, dict[str, Any]]:
+    classes, switches = model.classes, dict[str, dict[str, Any]]()
+    switches["The seen classes' own means, beyond their descriptions"] = {"mean_share": 0}
+    if classes.graph:
+        switches["The label graph"] = {"graph_weight": 0}
+    if kernel.further_embeddings(classes):
+        switches["Names and sentences, in placing prototypes"] = {"text_weight": 0}
+    if model.names:
+        switches["A row's match with each name"] = {"name_weight": 0}
+    if classes.has_attributes:
+        switches["The attributes that a row shows"] = {"attribute_weight": 0}
+    if model.width < views.MEASUREMENTS:
+        switches["How far readings stray"] = {"stray_share": 0}
+    weights = model.chosen.weights_of_views(len(model.source.views))
+    for number, (_, view) in enumerate(model.source.views):
+        if any(others := [*weights[:number], 0, *weights[number + 1 :]]):
+            name = view.feature_file or view.backbone
+            switches[f"The view {name}"] = {"view_weights": _as_text(others)}
+    return switches
+
+
+def _as_text(view_weights: Sequence[float]) -> str:
+    return ",".join(f"{weight:g}" for weight in view_weights)

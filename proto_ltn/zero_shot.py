@@ -25,7 +25,7 @@ from proto_ltn.axioms import taxonomy
 from proto_ltn.groundings import KernelGrounding, NetworkGrounding
 from proto_ltn.names import NEARNESS_SCALE, NameGrounding, NamePredicate
 from proto_ltn.predicates import RELATION_UNITS, Examples, Prototypes
-from proto_ltn.search import KernelValidation, search
+from proto_ltn.search import KernelValidation, evidence_switches, search
 from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.world import ZeroShotWorld
 
@@ -103,12 +103,17 @@ class ProtoLTN(ZeroShotModel):
             some = rows.take(np.flatnonzero(kept[rows.labels]))
             labels = (kept.cumsum() - 1)[some.labels]
             searched = KernelValidation(smaller, Rows(some.features, labels))
-        best = search(searched, settings.replace(predicate=predicate, taxonomy_weight=0))
+        given = settings.replace(predicate=predicate, taxonomy_weight=0)
+        self.fitter.search = search(searched, given)
+        best = self.fitter.search.best
         if settings.predicate == "relation":
             best = best.replace(crowding=0, spread=0)
         elif not self.planned_epochs:
             self.fitter.validation = validation
         return best.replace(predicate=settings.predicate, taxonomy_weight=settings.taxonomy_weight)
+
+    def evidence_switches(self) -> dict[str, dict[str, Any]]:
+        return evidence_switches(self)
 
     def build(self, input_shape: tuple[None, int]) -> None:
         self.grounding: Any

@@ -12,7 +12,8 @@ import pandas as pd
 from common.data import inputs
 from common.errors import InputError
 from common.evaluation import scoring
-from common.evaluation.explanation import attribute_support
+from common.evaluation.explanation import explanation
+from common.evaluation.ranking import rank_batches
 from common.evaluation.scoring import ClassTable
 from common.limits import check_memory
 
@@ -49,7 +50,7 @@ class Predicting(keras.Model):
 
     def classify(self, x: Any, top_k: int = 1, among: str | Sequence[str] = "all") -> pd.DataFrame:
         """Each row's likeliest classes, as `input`, `rank`, `class`, `probability` and `known`."""
-        return pd.concat(scoring.rank_batches(self, [x], top_k, among), ignore_index=True)
+        return pd.concat(rank_batches(self, [x], top_k, among), ignore_index=True)
 
     def explain(self, x: Any) -> pd.DataFrame:
         """Which attributes favour the winner over the runner-up for one row, strongest first.
@@ -62,7 +63,7 @@ class Predicting(keras.Model):
             raise InputError("explain weighs attributes, and this model has learnt from none.")
         if len(features) != 1:
             raise InputError(f"explain takes one row. Received {len(features)}.")
-        return attribute_support(self, features)
+        return explanation(self, features)
 
     def evaluate(
         self,
@@ -84,7 +85,7 @@ class Predicting(keras.Model):
         callbacks.on_test_begin()
         self.reset_metrics()
         rows = self.read_rows(x, y, steps, batch_size)
-        figures: dict[str, Any] = scoring.evaluate_rows(self, rows)[1]
+        figures: dict[str, Any] = scoring.evaluate_rows(self, rows).figures
         for metric in super().metrics:
             if metric.name == "compile_metrics":
                 figures |= {name: float(value) for name, value in metric.result().items()}

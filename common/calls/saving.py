@@ -79,13 +79,14 @@ class Saving(keras.Model):
     def save_own_variables(self, store: Any) -> None:
         super().save_own_variables(store)
         store["transductive"] = np.array(self.transductive)
-        store["pile_hashes"] = self.pile_hashes
+        store["pile_hashes"], store["labelled_hashes"] = self.pile_hashes, self.labelled_hashes
         if self.calibration:
             self.calibration.save(store)
 
     def load_own_variables(self, store: Any) -> None:
         values = {name: np.asarray(store[name]) for name in list(store.keys())}
         self.transductive = bool(values["transductive"])
+        self.labelled_hashes = values.get("labelled_hashes", np.zeros(0, np.uint64))
         self.calibration = Calibration.load(values, self.seen)
         if "epochs_done" in values:
             self.migrate_format_1(values, store)

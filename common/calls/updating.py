@@ -10,8 +10,8 @@ import numpy as np
 
 from common import evidence
 from common.data import batches, inputs
-from common.data.arrays import chunks
 from common.data.classes import Classes
+from common.data.hashes import remembered, row_hashes
 from common.errors import InputError
 from common.layers.moments import class_sums
 
@@ -23,6 +23,7 @@ class Updating(keras.Model):
     seen: np.ndarray
     trained: np.ndarray
     pile_hashes: np.ndarray
+    labelled_hashes: np.ndarray
 
     def add_classes(
         self,
@@ -77,6 +78,7 @@ class Updating(keras.Model):
         found = class_sums(rows, self.embed_examples, len(classes))
         self.head.add(found)
         self.follow_head(found.counts > 0)
+        self.labelled_hashes = remembered(self.labelled_hashes, rows.features)
 
     def add_unlabelled(self, x: Any) -> None:
         """Moves prototypes towards the rows that seem theirs, in a pile that may hold anything.
@@ -86,12 +88,12 @@ class Updating(keras.Model):
         self.require_fitted()
         blocks, hashes = inputs.repeatable_blocks(x, self.source, self.width), [self.pile_hashes]
 
-        def remembered() -> Iterator[np.ndarray]:
+        def hashed() -> Iterator[np.ndarray]:
             for block in blocks():
-                hashes.append(evidence.row_hashes(block))
+                hashes.append(row_hashes(block, rounded=True))
                 yield block
 
-        found = evidence.read_pile(self, remembered)
+        found = evidence.read_pile(self, hashed)
         self.head.add(found)
         self.follow_head(~self.trained)
         self.pile_hashes = np.unique(np.concatenate(hashes))
@@ -100,5 +102,4 @@ class Updating(keras.Model):
         """Whether figures on these rows are transductive, as the model was given some of them."""
         if self.transductive or not len(self.pile_hashes):
             return self.transductive
-        hashes = (evidence.row_hashes(block) for _, block in chunks(features))
-        return any(np.isin(block, self.pile_hashes).any() for block in hashes)
+        return bool(np.isin(row_hashes(features, rounded=True), self.pile_hashes).any())

@@ -14,6 +14,7 @@ import numpy as np
 from common.data import blanks, words
 from common.data import labels as label_rule
 from common.data.graph import Edge, LabelGraph
+from common.data.log import counted
 from common.data.rules import Rule
 from common.data.source import Source
 from common.data.statements import read_statements, with_facts
@@ -92,6 +93,22 @@ class Classes:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"<Classes: {self.contents}: {listing(self.names)}>"
+
+    @property
+    def contents(self) -> str:
+        """Such as `20 classes, described by 85 attributes, 3 rules`."""
+        counts = {
+            "attribute": len(self.attribute_names) if self.has_attributes else 0,
+            "sentence": len(self.texts),
+            "rule": len(self.rules),
+            "graph edge": len(self.graph.edges) if self.graph else 0,
+        }
+        forms = [counted(count, form) for form, count in counts.items() if count]
+        forms = forms if self.has_attributes else ["names", *forms]
+        return f"{len(self):,} classes, described by {', '.join(forms)}"
 
     def replace(self, **changes: Any) -> Classes:
         """With other values for some of the constructor's arguments."""

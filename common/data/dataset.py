@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from common.data.labels import Positions
 from common.data.source import Source
 from common.data.statements import RULE_HEADERS, TEXT_HEADERS
 from common.data.tables.roles import without_ids
-from common.errors import InputError
+from common.errors import InputError, listing
 from common.names import plain
 
 # What people call the parts of a split. Validation rows train too, as gzsl draws its own folds.
@@ -34,10 +34,15 @@ PARTS = {
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    """Examples: features `[rows, width]`, and labels `[rows]` that are positions."""
+    """Examples: features `[rows, width]`, and labels `[rows]` that are positions.
+
+    Attributes:
+        items: What each came from, if known: a photo's `Path`, a text, or its row in a table.
+    """
 
     features: Features
     labels: np.ndarray
+    items: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if len(self.features) != len(self.labels):
@@ -49,12 +54,40 @@ class Rows:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __repr__(self) -> str:
+        classes, width = len(np.unique(self.labels)), self.features.shape[1]
+        return f"<Rows: {len(self):,} of {classes:,} classes, with {width:,} features>"
+
     def take(self, rows: np.ndarray) -> Rows:
-        return Rows(take(self.features, rows), self.labels[rows])
+        items = None if self.items is None else self.items[rows]
+        return Rows(take(self.features, rows), self.labels[rows], items)
 
     def joined(self, others: Rows) -> Rows:
         features = np.concatenate([self.features, others.features])
-        return Rows(features, np.concatenate([self.labels, others.labels]))
+        items = (
+            None if self.items is None or others.items is None else np.r_[self.items, others.items]
+        )
+        return Rows(features, np.concatenate([self.labels, others.labels]), items)
+
+    def split_off_shots(
+        self, seen: np.ndarray, shots: int, seed: int, names: Sequence[str]
+    ) -> tuple[Rows, Rows]:
+        """The rest, and `shots` rows of each class that is not `seen`."""
+        labels, chosen = self.labels, np.zeros(len(self), bool)
+        if not shots:
+            return self, self.take(np.flatnonzero(chosen))
+        order = np.random.default_rng(seed).permutation(len(labels))
+        for label in np.unique(labels[~seen[labels]]):
+            rows = order[labels[order] == label]
+            if len(rows) <= shots:
+                raise InputError(
+                    f"{names[label]!r} has {len(rows)} test rows, "
+                    f"and {shots} shots would leave none to test."
+                )
+            chosen[rows[:shots]] = True
+        if not chosen.any():
+            raise InputError("Shots are test rows of unseen classes, and the data has none.")
+        return self.take(np.flatnonzero(~chosen)), self.take(np.flatnonzero(chosen))
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(self.labels.astype("<i4").tobytes())
@@ -75,6 +108,17 @@ class Dataset:
     origin: dict[str, Any] | None = None  # the arguments with which `load_dataset` finds it again
     unlabelled: Features | None = None  # rows that the data itself marks so
 
+    def __repr__(self) -> str:
+        pile = "" if self.unlabelled is None else f", {len(self.unlabelled):,} unlabelled"
+        unseen = [self.classes.names[label] for label in np.flatnonzero(~self.seen)]
+        return (
+            f"Dataset: {self.description}\n"
+            f"  {self.classes.contents}\n"
+            f"  {self.seen.sum():,} seen, {len(unseen):,} unseen: {listing(unseen) or 'none'}\n"
+            f"  {len(self.train):,} training rows, {len(self.test):,} test{pile}, "
+            f"of {self.train.features.shape[1]:,} features"
+        )
+
     @property
     def seen(self) -> np.ndarray:
         """`[classes]`: whether each class has a training row."""
@@ -84,9 +128,8 @@ class Dataset:
         """A hash of the classes and of the rows in each part of the split."""
         parts = [self.train, self.test] if test else [self.train]
         classes = self.classes.get_config()
-        if (
-            self.source.feature_file and self.classes.has_attributes
-        ):  # A benchmark's files number the attributes. gzsl names them.
+        if self.source.feature_file and self.classes.has_attributes:
+            # A benchmark's files number the attributes. gzsl names them.
             classes["attribute_names"] = list(map(str, range(len(self.classes.attribute_names))))
         contents: list[Any] = [classes, *(rows.fingerprint() for rows in parts)]
         if self.unlabelled is not None:
@@ -112,22 +155,8 @@ class Dataset:
 
     def split_off_shots(self, shots: int, seed: int = 0) -> tuple[Dataset, Rows]:
         """Takes `shots` test rows of each unseen class. More shots include those of fewer."""
-        labels, chosen = self.test.labels, np.zeros(len(self.test), bool)
-        if not shots:
-            return self, self.test.take(np.flatnonzero(chosen))
-        order = np.random.default_rng(seed).permutation(len(labels))
-        for label in np.unique(labels[~self.seen[labels]]):
-            rows = order[labels[order] == label]
-            if len(rows) <= shots:
-                raise InputError(
-                    f"{self.classes.names[label]!r} has {len(rows)} test rows, "
-                    f"and {shots} shots would leave none to test."
-                )
-            chosen[rows[:shots]] = True
-        if not chosen.any():
-            raise InputError("Shots are test rows of unseen classes, and the data has none.")
-        rest = dataclasses.replace(self, test=self.test.take(np.flatnonzero(~chosen)))
-        return rest, self.test.take(np.flatnonzero(chosen))
+        rest, examples = self.test.split_off_shots(self.seen, shots, seed, self.classes.names)
+        return dataclasses.replace(self, test=rest), examples
 
     @classmethod
     def from_arrays(

@@ -16,9 +16,8 @@ from common.data.catalogue import usual_backbones
 from common.data.classes import Classes
 from common.data.dataset import PARTS, Dataset, Rows
 from common.data.log import ReadLog
-from common.data.photos import Photos, class_photos, is_photo, sorted_photos
+from common.data.photos import Photos, is_photo, sorted_photos
 from common.data.samples import Samples, SampleTable
-from common.data.source import Source
 from common.data.statements import RULE_HEADERS, without_words
 from common.data.tables.formats import SUFFIXES, TEXTS
 from common.errors import InputError, about, listing
@@ -79,14 +78,14 @@ def read_folder(
 
     The graph is that of the class table's parents. `attributes` is the table, if there is none.
     """
-    examples = _find_examples(folder)
+    examples = find_examples(folder)
     labels, classes, rules = examples.first_labels(), None, dict[str, str]()
     if attributes and not has_class_table(folder.path):
         table, path = class_table.read_class_table(attributes, folder.log, labels), attributes
     elif (examples.are_raw or names_only) and not has_class_table(folder.path):
         table, path = class_table.ClassTable(pd.DataFrame()), folder.path
     else:
-        table, path = _read_classes(folder, labels)
+        table, path = read_classes(folder, labels)
     if names := list(table.attributes.index):
         frame, rules = without_words(table.attributes, RULE_HEADERS, names)
         edges = [(parent, child) for child, above in table.parents.items() for parent in above]
@@ -103,27 +102,6 @@ def read_folder(
     description, pile = folder.path.resolve().name + made_by, unlabelled.features
     data = Dataset(samples.classes, train, test, samples.source, description)
     return dataclasses.replace(data, unlabelled=pile if len(pile) else None), rules
-
-
-def read_labelled(path: Path, classes: Classes, source: Source) -> Samples:
-    """Labelled photos or rows for a fitted model, whose `classes` and `source` these are."""
-    log = ReadLog()
-    if path.is_file():
-        examples, folder = Examples({"samples": SampleTable(path, log)}), None
-    else:
-        folder = Folder(path, log)
-        if folder.matching("|".join(["samples", "features", *PARTS])):
-            examples = _find_examples(folder)
-        else:
-            images = path / "images" if (path / "images").is_dir() else path
-            examples, folder = Examples(photos=class_photos(images, log)), None
-    samples = examples.read(classes, (), source, source.feature_names or ())
-    with about(path):
-        source.require_same(samples.source)
-    if folder:
-        folder.pass_over_the_rest()
-    log.announce()
-    return samples
 
 
 @dataclasses.dataclass(frozen=True)
@@ -171,10 +149,11 @@ class Examples:
         labels[labelled] = classes.encode(names[labelled])
         extractor = Backbones(backbone)
         features = np.concatenate(list(extractor.features(paths)))
-        return Samples(classes, Rows(features, labels), kinds, extractor.source)
+        rows = Rows(features, labels, np.array(paths, object))
+        return Samples(classes, rows, kinds, extractor.source)
 
 
-def _find_examples(folder: Folder) -> Examples:
+def find_examples(folder: Folder) -> Examples:
     if samples := folder.take("samples"):
         array = folder.take("features", suffixes=(".npy", ".npz"))
         if array:
@@ -204,11 +183,12 @@ def _joined(parts: dict[str, Samples]) -> Samples:
         blocks.append(np.asarray(part.rows.features)[:, columns if headers else slice(None)])
         kinds.append(np.full(len(part.parts), "test") if PARTS.get(word) == "test" else part.parts)
     labels = np.concatenate([part.rows.labels for part in parts.values()])
-    rows = Rows(np.concatenate(blocks), labels)
+    items: Any = [part.rows.items for part in parts.values()]
+    rows = Rows(np.concatenate(blocks), labels, np.concatenate(items))
     return Samples(others[-1].classes, rows, np.concatenate(kinds), first.source)
 
 
-def _read_classes(folder: Folder, labels: set[str]) -> tuple[class_table.ClassTable, Path]:
+def read_classes(folder: Folder, labels: set[str]) -> tuple[class_table.ClassTable, Path]:
     has_table = folder.matching("attributes", tuple(set(SUFFIXES) - {".txt"}))
     if folder.matching("classes", TEXTS) and not has_table:
         candidates = folder.matching(r"(?!.*(parent.child|graph)).*", TEXTS)

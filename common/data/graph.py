@@ -45,6 +45,10 @@ class LabelGraph:
         self.edges: list[Edge] = sorted(graph.edges)
         self.ancestors = _closure(graph, self.nodes)
 
+    def __repr__(self) -> str:
+        groups = len(self.nodes) - self.class_count
+        return f"<LabelGraph: {self.class_count:,} classes, {groups:,} groups above them>"
+
     @classmethod
     def flat(cls, class_names: Sequence[str]) -> LabelGraph:
         """The uninformative graph: every class is a child of one root."""

@@ -104,14 +104,15 @@ class SampleTable:
         positions = np.zeros(len(part), np.int32)
         classes = classes or Classes(name.unique())
         classes, positions[part != "unlabelled"] = self._encode(name, classes, ids)
+        items = part.index.to_numpy()
         if array:
             features, source = read_array(array), read_source(array, table.log)
         elif text is not None:
             from common.data.text_encoder import TextEncoder
 
             encoder = TextEncoder.for_rows(backbone)
-            features = encoder.all_features(pd.concat(cells).iloc[:, 0].tolist())
-            source = encoder.source
+            items = pd.concat(cells).iloc[:, 0].to_numpy(object)
+            features, source = encoder.all_features(items.tolist()), encoder.source
         else:
             frames = self._categories(pd.concat(cells), name, part, known)
             source = Source([*table.names(numeric), *(n for frame in frames for n in frame)])
@@ -123,7 +124,7 @@ class SampleTable:
         if array:
             table.log.read(array, "those features")
         with about(f"{path} and {array.name}" if array else path):
-            return Samples(classes, Rows(features, positions), part.to_numpy(str), source)
+            return Samples(classes, Rows(features, positions, items), part.to_numpy(str), source)
 
     def _feature_columns(
         self, text: int | None, array: Path | None, known: Sequence[str]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import tarfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -46,8 +46,7 @@ def read_small_images(folder: Path, size: int, seed: int = 0) -> dict[str, Part]
     for count, (name, content) in enumerate(sorted(_files(folder, log))):
         if not count % 1000:
             check_memory("The images", 50_000 * size**2)
-        image = decode(content, name).resize((size, size), Image.Resampling.LANCZOS)
-        classes[str(PurePosixPath(name).parent)].append(np.asarray(image))
+        classes[str(PurePosixPath(name).parent)].append(np.asarray(_small(content, name, size)))
     images = {name: np.stack(pictures) for name, pictures in classes.items()}
     if all((pictures == pictures[..., :1]).all() for pictures in images.values()):
         images = {name: pictures[..., :1] for name, pictures in images.items()}
@@ -77,6 +76,19 @@ def read_small_images(folder: Path, size: int, seed: int = 0) -> dict[str, Part]
         for part, members in zip(_PARTS, chosen, strict=True)
         if members
     }
+
+
+def _small(content: bytes, name: object, size: int) -> Image.Image:
+    return decode(content, name).resize((size, size), Image.Resampling.LANCZOS)
+
+
+def as_small_images(paths: Sequence[Path], size: int, channels: int) -> np.ndarray:
+    """Further images, for a model that trained on such."""
+    images = (_small(path.read_bytes(), path, size) for path in paths)
+    pixels = np.stack(
+        [np.asarray(image.convert("L" if channels == 1 else "RGB")) for image in images]
+    )
+    return pixels.reshape(len(paths), size, size, channels) / np.float32(255)
 
 
 def _part_of(name: str) -> str | None:

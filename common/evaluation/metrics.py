@@ -56,6 +56,12 @@ class Curve(NamedTuple):
         points = np.searchsorted(self.offsets, offsets)
         return harmonic_mean(self.unseen[points], self.seen[points])
 
+    def figures(self, offset: float) -> dict[str, float]:
+        point = np.searchsorted(self.offsets, offset)
+        unseen, seen = float(self.unseen[point]), float(self.seen[point])
+        figures = (float(self.unseen[-1]), unseen, seen, float(harmonic_mean(unseen, seen)))
+        return dict(zip(FIGURES, figures, strict=True)) | {"curve_area": self.area()}
+
 
 class Verdicts(NamedTuple):
     """All that the figures need from a table of scores: a few values for each row."""

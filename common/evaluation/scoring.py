@@ -1,14 +1,13 @@
-"""A fitted model's scores in bounded memory, and what is made of them: ranks and figures."""
+"""A fitted model's scores in bounded memory, and the figures that are made of them."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 from keras.src.trainers.compile_utils import MetricsList
 from scipy import special
@@ -18,6 +17,7 @@ from common.data.arrays import Features, check_finite, chunks
 from common.data.dataset import Rows
 from common.errors import InputError
 from common.evaluation.metrics import FIGURES, Verdicts, calibration_error
+from common.evaluation.mistakes import ranks_of
 
 _SCORES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 1024
 EVALUATED = ("loss", *FIGURES, "curve_area", "calibration_error")
@@ -92,47 +92,21 @@ class CompiledScorer:
             yield Scored(place, *(result.numpy()[: len(block)] for result in results))
 
 
-def rank_batches(
-    model: Any, parts: Iterable[Any], top_k: int, among: str | Sequence[str]
-) -> Iterator[pd.DataFrame]:
-    """`classify` for a stream of feature tables, whose rows are numbered throughout."""
-    table = model.class_table()
-    if not isinstance(among, str):
-        candidates = np.unique([model.classes.index[str(name)] for name in among]).astype(int)
-    elif among in ("all", "unseen"):
-        candidates = np.flatnonzero(~model.seen | (among == "all"))
-    else:
-        raise InputError(f"among must be 'all', 'unseen' or a list of names. Received {among!r}.")
-    if top_k < 1:
-        raise InputError(f"top_k must be at least 1. Received {top_k}.")
-    if not len(candidates):
-        raise InputError("No class competes: the list is empty, or the model has no unseen one.")
-    names = np.array(model.classes.names, object)[candidates]
-    top_k, done = min(top_k, len(candidates)), 0
-    for _, scores, known in (block for x in parts for block in model.score_batches(x, table)):
-        scores = scores if len(candidates) == scores.shape[1] else scores.take(candidates, axis=1)
-        best = tf.math.top_k(scores, top_k)
-        chances = tf.exp(best.values - tf.reduce_logsumexp(scores, axis=1, keepdims=True))
-        yield pd.DataFrame(
-            {
-                "input": np.arange(done, done + len(scores)).repeat(top_k),
-                "rank": np.tile(np.arange(1, top_k + 1), len(scores)),
-                "class": names[best.indices.numpy().ravel()],
-                "probability": chances.numpy().ravel(),
-                "known": known.repeat(top_k),
-            }
-        )
-        done += len(scores)
+class Evaluation(NamedTuple):
+    verdicts: Verdicts
+    figures: dict[str, float]  # those `EVALUATED`
+    ranks: np.ndarray  # [rows], of each row's own class
 
 
-def evaluate_rows(model: Any, rows: Rows) -> tuple[Verdicts, dict[str, float]]:
-    """Scores `rows` once, and returns each row's verdict with the `EVALUATED` figures."""
+def evaluate_rows(model: Any, rows: Rows, table: ClassTable | None = None) -> Evaluation:
+    """Scores `rows` once."""
     if not len(rows):
         raise InputError("There are no rows to evaluate.")
-    parts, confidences, log_loss = [], [], 0.0
-    for place, scores, _ in model.score_batches(rows.features):
+    parts, ranks, confidences, log_loss = [], [], [], 0.0
+    for place, scores, _ in model.score_batches(rows.features, table):
         labels, logs = np.asarray(rows.labels[place]), special.log_softmax(scores, axis=1)
         parts.append(Verdicts.of(scores, labels, model.seen))
+        ranks.append(ranks_of(scores, labels))
         confidences.append(np.exp(logs.max(axis=1)))
         log_loss -= float(logs[np.arange(len(labels)), labels].sum())
         if model.compiled:
@@ -140,4 +114,4 @@ def evaluate_rows(model: Any, rows: Rows) -> tuple[Verdicts, dict[str, float]]:
     verdicts = Verdicts.join(parts)
     error = calibration_error(np.concatenate(confidences), verdicts.predictions() == rows.labels)
     figures = {"loss": log_loss / len(rows), **verdicts.figures(), "calibration_error": error}
-    return verdicts, figures
+    return Evaluation(verdicts, figures, np.concatenate(ranks))

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 from tqdm import tqdm
 
 from common.evaluation.calibration import best_offset
@@ -16,23 +15,32 @@ S = TypeVar("S", bound=ZeroShotSettings)
 
 
 class Search(Generic[S]):
-    """Starts from `best`, and changes only what `given` leaves to the data."""
+    """Starts from `best`, and changes only what `given` leaves to the data.
+
+    Attributes:
+        trials: The figures of each of the settings that were tried on all the folds, in order.
+    """
 
     def __init__(self, validation: CrossValidation, given: S, best: S) -> None:
         self.given, self.best, self._folds = given, best, len(validation.folds)
-        self._is_possible = validation.can_search
+        self.is_possible, self.trials = validation.can_search, dict[S, dict[str, float]]()
         self._verdicts = functools.cache(validation.verdicts)
-        self.merit = functools.cache(self._merit)
+        self.figures = functools.cache(self._figures)
         # A change must gain more than the noise of H, or it would only fit the folds.
         self._margin = max(0.15 / len(validation.rows) ** 0.5, 0.15 / validation.among.sum())
 
-    def _merit(self, settings: S, folds: int | None = None) -> float:
-        """Two parts H to one part T1, on the first `folds`. H alone is too noisy a guide."""
+    def _figures(self, settings: S, folds: int | None = None) -> dict[str, float]:
+        """On the first `folds`, or on all."""
         parts = [self._verdicts(number, settings) for number in range(folds or self._folds)]
-        verdicts = Verdicts.join(parts)
-        curve = verdicts.curve()
-        offset = best_offset(curve) if settings.offset is None else settings.offset
-        return (2 * float(curve.harmonic_at(np.array(offset))) + float(curve.unseen[-1])) / 3
+        curve = Verdicts.join(parts).curve()
+        return curve.figures(best_offset(curve) if settings.offset is None else settings.offset)
+
+    def merit(self, settings: S, folds: int | None = None) -> float:
+        """Two parts H to one part T1. H alone is too noisy a guide."""
+        figures = self.figures(settings, folds)
+        if folds is None:
+            self.trials[settings] = figures
+        return (2 * figures["harmonic"] + figures["zsl_top1"]) / 3
 
     def sweep(
         self, grid: Mapping[str, Sequence[Any]], neighbours_only: bool = False, race: bool = False
@@ -44,7 +52,7 @@ class Search(Generic[S]):
             race: Whether to drop a value that is behind after two folds.
         """
         for name, values in tqdm(grid.items(), "Search", unit="setting", leave=False, delay=3):
-            while self._is_possible and getattr(self.given, name) is None:
+            while self.is_possible and getattr(self.given, name) is None:
                 position = values.index(getattr(self.best, name)) if neighbours_only else 0
                 tried = values[max(position - 1, 0) : position + 2] if neighbours_only else values
                 if not self._improve([self.best.replace(**{name: value}) for value in tried], race):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,7 @@ from common.data.dataset import Rows
 from common.data.folder import has_class_table
 from common.data.load import load_dataset
 from common.data.small_images import Part, read_small_images
+from common.data.source import Source
 from common.data.xlsa17 import SPLITS
 from common.errors import InputError
 from common.files import write_text
@@ -46,6 +48,7 @@ class Problem(NamedTuple):
     val: Part | None
     test: Part
     description: str
+    source: Source = Source()
 
     @property
     def of_images(self) -> bool:
@@ -86,7 +89,7 @@ def load_problem(data: str, features: Any, backbone: Any, image_size: int, seed:
         Part(np.asarray(rows.features, np.float32), rows.labels, dataset.classes.names)
         for rows in (dataset.train, novel)
     )
-    return Problem(train, None, test, dataset.description)
+    return Problem(train, None, test, dataset.description, dataset.source)
 
 
 def run(
@@ -133,9 +136,10 @@ def run(
             tasks = [_score(sampler, plan.episodes, embedded) for sampler in samplers]
         headline = {name: tasks[0][name] for name in ("accuracy", "interval")}
         results = headline | {"tasks": tasks, **identity, "data": problem.description}
+        results["source"] = dataclasses.asdict(problem.source)
         board.settings(settings | {"model": "few_shot", "seed": plan.seed}, headline)
-        with plots.style():
-            write_text(folder.folder / runs.REPORT, fill(results, losses=plots.loss_curves(curves)))
+        page = fill(results, losses=plots.loss_curves(curves).address)
+        write_text(folder.folder / runs.REPORT, page)
         return folder.folder, folder.finish(results)
 
 

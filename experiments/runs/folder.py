@@ -161,7 +161,7 @@ def read_results(folder: Path) -> dict[str, Any]:
 def check_zero_shot_run(folder: Path) -> dict[str, Any]:
     results = read_results(folder)
     if results.get("model") == "few_shot":
-        raise InputError(f"{folder} is a few-shot run. Use its model from Python: `classify`.")
+        raise InputError(f"{folder} is a few-shot run. Only predict takes one, with --support.")
     return results
 
 

@@ -64,8 +64,9 @@ class Recorder(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.curves[epoch:] = [{name: float(value) for name, value in logs.items()}]
+        if self.model.optimizer is None:  # A closed form has no curve, and nothing to resume.
+            return
         self.board.scalars("train", logs, epoch)
-        has_trained = self.model.optimizer is not None  # A closed form has nothing to resume.
-        if has_trained and time.monotonic() - self.saved_at >= self.interval:
+        if time.monotonic() - self.saved_at >= self.interval:
             self.run.save_checkpoint(self.model, self.curves)
             self.saved_at = time.monotonic()

@@ -7,6 +7,7 @@ from typing import Any
 from common.evaluation.metrics import FIGURES
 from common.files import atomic, write_text
 from common.model import ZeroShotModel
+from experiments.report import advice
 from experiments.report.template import fill
 from experiments.runs import folder as runs
 
@@ -23,9 +24,8 @@ _CARRIED_OVER = (
 
 
 def weights_digest(model: ZeroShotModel) -> str:
-    return hashlib.sha256(b"".join(weight.tobytes() for weight in model.get_weights())).hexdigest()[
-        :16
-    ]
+    weights = b"".join(weight.tobytes() for weight in model.get_weights())
+    return hashlib.sha256(weights).hexdigest()[:16]
 
 
 def save_updated(
@@ -52,7 +52,5 @@ def save_updated(
         run = runs.Run(draft, identity)
         with run.claimed():
             runs.save_model(model, draft / runs.MODEL)
-            write_text(
-                draft / runs.REPORT, fill(results, lookalikes=model.classes.lookalikes(model.seen))
-            )
+            write_text(draft / runs.REPORT, fill(results, **advice.content(model)))
             run.finish(results)

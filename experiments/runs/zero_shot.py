@@ -18,8 +18,11 @@ from common.evaluation.scoring import evaluate_rows
 from common.files import write_text
 from common.model import ZeroShotModel
 from experiments.report.page import render
+from experiments.report.plots import epoch_logs
+from experiments.runs import contributions
 from experiments.runs import folder as runs
 from experiments.runs.board import Board
+from experiments.runs.evaluation import printed_figures
 from experiments.runs.monitoring import FoldCurves, Progress, Recorder
 from experiments.runs.predictions import write_predictions
 from experiments.runs.updated import weights_digest
@@ -83,9 +86,9 @@ def train(
             cli.say(f"{run.folder} already holds this run.")
             return run.folder, results
         model, curves = _fit(run, board, data, examples, extras, recipe, seed)
-        return run.folder, _finish(
-            run, board, model, data, curves, recipe=recipe.base, test_fingerprint=test_fingerprint
-        )
+        facts = {"recipe": recipe.base, "test_fingerprint": test_fingerprint}
+        added = examples if model.settings.few_rows != 0 else examples.take(examples.labels[:0])
+        return run.folder, _finish(run, board, model, data, curves, added, **facts)
 
 
 def save_run(model: ZeroShotModel, data: Dataset, folder: str | Path) -> dict[str, Any]:
@@ -102,14 +105,12 @@ def save_run(model: ZeroShotModel, data: Dataset, folder: str | Path) -> dict[st
     settings = model.settings.as_dict() | {"weights": weights_digest(model)}
     identity = {"model": name, "seed": model.seed, "fingerprint": data.fingerprint()}
     run = runs.Run(folder, identity | {"settings": settings})
-    history = getattr(getattr(model, "history", None), "history", {})
-    epochs = range(max(map(len, history.values()), default=0))
-    curves = [{k: float(v[n]) for k, v in history.items() if len(v) == len(epochs)} for n in epochs]
+    curves = epoch_logs(getattr(model, "history", None))
     with (
         run.claimed() as results,
         contextlib.closing(Board(run.folder / runs.TENSORBOARD)) as board,
     ):
-        return results or _finish(run, board, model, data, curves, recipe=None)
+        return results or _finish(run, board, model, data, curves, None, recipe=None)
 
 
 def _fit(
@@ -167,6 +168,7 @@ def _finish(
     model: ZeroShotModel,
     data: Dataset,
     curves: Curves,
+    examples: Rows | None,
     **facts: Any,
 ) -> dict[str, Any]:
     with run.phase("save"):
@@ -176,11 +178,16 @@ def _finish(
     ends = (calibration.estimate_range if calibration else None) or {}
     ranges = {name: [round(100 * end, 3) for end in pair] for name, pair in ends.items()}
     shots = run.identity["settings"].get("shots", 0)
+    verdicts, harmonic, measured = None, np.nan, runs.percent(estimate or {})
     with run.phase("evaluate"):
-        verdicts, figures = evaluate_rows(model, data.test) if len(data.test) else (None, estimate)
-    if verdicts:
-        write_predictions(run.folder, verdicts, model.classes.names)
-    headline = dict.fromkeys(FIGURES) | runs.percent(figures or {})
+        if len(data.test):
+            evaluation = evaluate_rows(model, data.test)
+            verdicts, harmonic = evaluation.verdicts, evaluation.figures["harmonic"]
+            measured = printed_figures(evaluation, model.classes.graph)
+            write_predictions(run.folder, verdicts, model.classes.names)
+        worth = contributions.of_descriptions(model)
+        worth += contributions.of_additions(model, data.test, harmonic, examples)
+    headline = dict.fromkeys(FIGURES) | measured
     results = {
         **headline,
         "measured_on": "test" if verdicts else "estimate" if estimate else "nothing",
@@ -189,6 +196,7 @@ def _finish(
         "shots": shots,
         "validation": estimate and runs.percent(estimate),
         "validation_range": ranges or None,
+        "contributions": worth,
         **run.identity,
         **facts,
         "settings": run.identity["settings"] | model.chosen.as_dict(),
@@ -201,14 +209,18 @@ def _finish(
         "preprocessing": data.source.preprocessing,
     }
     with run.phase("report"):
+        trials = list(model.fitter.search.trials.values()) if model.fitter.search else []
+        board.search(model.fitter.search)
         validation = {f"val_{name}": value for name, value in (estimate or {}).items()}
-        board.scalars("validation", validation, step=len(curves))
+        board.scalars("validation", validation, step=max(len(curves), len(trials)))
         board.settings(
             {"model": results["model"], "seed": model.seed} | results["settings"], headline
         )
         board.prototypes(model.prototypes().numpy(), model.classes.names, model.seen)
-        page = render(
-            results, data, model, verdicts, curves if int(model.epochs_done.numpy()) else []
+        rows, losses = (
+            data.test if verdicts else data.train,
+            curves if int(model.epochs_done.numpy()) else [],
         )
+        page = render(results, model, rows, verdicts, losses, benchmark_name(data))
         write_text(run.folder / runs.REPORT, page)
     return run.finish(results)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from absl import app, flags
+from absl import logging as absl_logging
 
 from common.errors import DivergedError, InputError
 
@@ -86,7 +87,7 @@ def start_tensorflow() -> None:
         os.dup2(stderr, 2)
         os.close(stderr)
     tf.get_logger().setLevel("ERROR")
-    logging.getLogger("absl").setLevel("ERROR")
+    absl_logging.set_verbosity("error")  # absl would show every library's notes.
 
 
 def existing(path: str | None, flag: str) -> Path:

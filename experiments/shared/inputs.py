@@ -23,11 +23,8 @@ def open_input(path: Path, source: Source, log: ReadLog) -> Queries:
     if path.is_dir() or photos.is_photo(path):
         from common.data.backbone import Backbones
 
-        paths, root = (
-            (photos.find_photos(path, log), path) if path.is_dir() else ([path], path.parent)
-        )
-        blocks = Backbones(source).features(paths)
-        return Queries(blocks, names=[photo.relative_to(root).as_posix() for photo in paths])
+        paths, names = photos_at(path, log)
+        return Queries(Backbones(source).features(paths), names=names)
     if path.suffix.lower() in (".npy", ".npz"):
         with about(path):
             source.require_same(read_source(path, log))
@@ -37,6 +34,12 @@ def open_input(path: Path, source: Source, log: ReadLog) -> Queries:
     if path.suffix.lower() in SUFFIXES:
         return read_queries(path, source, log)
     raise InputError(f"{path} is not a .npy file, a table ({', '.join(SUFFIXES)}) or a photo.")
+
+
+def photos_at(path: Path, log: ReadLog) -> tuple[list[Path], list[str]]:
+    """One photo or a folder's, and what to call each."""
+    paths, root = (photos.find_photos(path, log), path) if path.is_dir() else ([path], path.parent)
+    return paths, [photo.relative_to(root).as_posix() for photo in paths]
 
 
 def repeatable_input(path: Path, source: Source) -> Callable[[], Iterator[np.ndarray]]:

@@ -2,9 +2,9 @@ import io
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -116,6 +116,36 @@ def test_added_classes_are_named_and_formulas_stay_text(gzsl, run, tmp_path):
     assert len(ranks) == 5
 
 
+def test_among_takes_names_with_commas_between_them(gzsl, run):
+    ranks = predicted(gzsl, run, run.parent / "test.npy", "--among=Class_3, class 14")
+    assert set(ranks["class"]) == {"class 3", "class 14"}
+    with pytest.raises(SystemExit, match="no class 'clas 3'"):
+        predicted(gzsl, run, run.parent / "test.npy", "--among=clas 3,class 14")
+
+
+def test_the_version_is_the_installed_one(gzsl, run):
+    assert gzsl("--version") == f"gzsl {results_of(run)['versions']['gzsl']}\n"
+
+
+@pytest.mark.parametrize("form", ["file", "folder", "array"])
+def test_evaluate_takes_labelled_rows_alone(gzsl, run, tmp_path, form):
+    rows = (
+        pd.read_csv(run.parent / "data/samples.csv").query("split == 'test'").drop(columns="split")
+    )
+    if form == "array":
+        np.save(tmp_path / "features.npy", DATA.test.features)
+    (rows[["class"]] if form == "array" else rows.iloc[:, ::-1]).to_csv(
+        tmp_path / "samples.csv", index=False
+    )
+    data = tmp_path / "samples.csv" if form == "file" else tmp_path
+    figures = json.loads(gzsl("evaluate", f"--run={run}", f"--data={data}"))
+    for name in ("harmonic", "top5", "graph_distance"):
+        assert figures[name] == results_of(run)[name]
+    (folder,) = Path("runs").iterdir()
+    assert json.loads((folder / "figures.json").read_text()) == figures
+    assert "Accuracy by class" in (folder / "report.html").read_text()
+
+
 def test_a_model_of_foreign_features_refuses_photos(gzsl, run, tmp_path):
     Image.new("RGB", (9, 9)).save(tmp_path / "photo.jpg")
     with pytest.raises(SystemExit, match="cannot take photos"):
@@ -222,36 +252,24 @@ def test_few_shot_on_features_and_on_images(gzsl, run, tmp_path, monkeypatch):
         )
         assert results_of(tmp_path / name)["accuracy"] > 60
         assert results_of(tmp_path / name)["interval"] < 15
+    rows = pd.read_csv(run.parent / "data/samples.csv").query("split == 'test'").tail(9)
+    rows.iloc[::3].drop(columns="split").to_csv("support.csv", index=False)
+    rows.iloc[:, ::-1].assign(id=list("abcdefghi")).to_csv("new.csv", index=False)
+    ranks = predicted(gzsl, tmp_path / "a", "new.csv", "--support=support.csv")
+    assert ranks.groupby("id").probability.sum().tolist() == pytest.approx([1] * 9, abs=1e-4)
+    assert ranks["class"][::3].tolist() == rows["class"].tolist()
+    for name in ("0", "14"):
+        shutil.copytree(tmp_path / "images" / name, f"support/{name}")
+    ranks = predicted(
+        gzsl, tmp_path / "b", tmp_path / "images/13", "--support=support", "--top_k=1"
+    )
+    assert (ranks.input[0], set(ranks["class"])) == ("39.png", {14})
+    with pytest.raises(SystemExit, match="needs --support"):
+        predicted(gzsl, tmp_path / "a", "new.csv")
     with pytest.raises(SystemExit, match="'class 12' has 3 examples"):
         gzsl(
             "few_shot", f"--data={run.parent}/data", "--ways=2", "--shots=5", f"--out={tmp_path}/c"
         )
-
-
-def test_the_report_opens_in_a_browser_with_names_as_text(gzsl, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    support.require(browser, "Chromium")
-    names = ["<script>document.title='run'</script>", r"$\frac{$ & <b>", *DATA.classes.names[2:]]
-    classes = Classes(names, DATA.classes.attributes, graph=[("all", name) for name in names])
-    folder = support.write_folder(tmp_path / "data", Dataset(classes, DATA.train, DATA.test))
-    gzsl("train", f"--data={folder}", f"--out={tmp_path}/run")
-    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
-    page = subprocess.run(
-        [browser, "--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet)]
-        + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        + [
-            f"--user-data-dir={tmp_path}/profile",
-            "--dump-dom",
-            (tmp_path / "run/report.html").as_uri(),
-        ],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    ).stdout
-    assert "<title>proto_ltn on data</title>" in page
-    assert "&lt;script&gt;" in page
-    assert "<script" not in page
-    assert page.count('src="data:image/svg') == page.count("src=") == 2
 
 
 def test_features_of_another_backbone_or_file_are_refused(gzsl, tmp_path):

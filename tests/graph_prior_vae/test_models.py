@@ -1,6 +1,7 @@
 import dataclasses
 import importlib.util
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -143,3 +144,19 @@ def test_the_classifier_learns_seen_classes_from_their_rows():
     model.fit(features, (labels + 1) % 12, epochs=0)
     predictions = model.predict(features)[:, :12].argmax(1)
     assert np.mean(predictions == (labels + 1) % 12) > 0.4
+
+
+def test_the_classifiers_epochs_are_chosen_on_a_fold_that_trains_once(monkeypatch):
+    rows, fits = toy().train, []
+    model = small_recipe("cada_vae", "paper", folds=1, classifier_epochs=None).create(toy(), 0)
+    monkeypatch.setattr(
+        keras.Model, "fit", lambda *a, fit=keras.Model.fit, **k: fits.append(fit(*a, **k))
+    )
+    model.fit(rows.features, rows.labels, verbose=0)
+    assert (len(fits), len(model.fitter.search.trials)) == (2, 8)
+    assert model.chosen.classifier_epochs == model.fitter.search.best.classifier_epochs
+
+    stated = small_recipe("cada_vae", "paper", classifier_epochs=20).create(toy(), 0)
+    stated.fit(rows.features, rows.labels, verbose=0)
+    model.refit_classifier(20, rows)
+    np.testing.assert_array_equal(model.classifier.table, stated.classifier.table)

@@ -1,0 +1,23 @@
+"""Hashes by which a model knows rows that it was given, without keeping them."""
+
+import numpy as np
+
+from common.data.arrays import Features, chunks
+
+_REMEMBERED_VALUES = 2**25
+
+
+def row_hashes(features: Features, rounded: bool = False) -> np.ndarray:
+    """`[rows]`. If `rounded`, they survive a file's rounding to about three digits."""
+    multipliers = np.random.default_rng(0).integers(2**64, size=features.shape[1], dtype=np.uint64)
+    hashes = [np.zeros(0, np.uint64)]
+    for _, block in chunks(features):
+        bits = (block + np.float32(0)).view(np.uint32)  # no -0.0
+        hashes.append(((bits + 2**15) >> 16 if rounded else bits).astype(np.uint64) @ multipliers)
+    return np.concatenate(hashes)
+
+
+def remembered(hashes: np.ndarray, features: Features) -> np.ndarray:
+    """`hashes` and those of `features`: of all the rows, or of an even sample of very many."""
+    most = min(_REMEMBERED_VALUES // features.shape[1], 100_000)
+    return np.union1d(hashes, row_hashes(features[:: len(features) // most + 1]))

@@ -1,0 +1,139 @@
+"""The mistakes themselves: each with its photo or text, and the attributes that decided it."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from common.data.dataset import Rows
+from common.data.photos import decode
+from common.errors import InputError
+from common.evaluation.explanation import supports
+
+_CARDS, _FOLDS = 24, 4
+_WEIGHED, _REASONS = 16, 3  # Of the attributes in which two classes differ most, the strongest.
+_HELD_OUT_SCORES, _THUMBNAIL, _CHARACTERS = 2**22, (280, 200), 400
+
+
+class Card(NamedTuple):
+    """One mistake. A reason is an attribute, with the given class's value and the true one's."""
+
+    caption: str
+    photo: str | None
+    text: str | None
+    true: str
+    given: str
+    played_unseen: bool
+    reasons: list[tuple[str, float, float]]
+
+
+def of_test_rows(model: Any, rows: Rows, predictions: np.ndarray) -> list[Card]:
+    chosen = _varied(rows.labels, predictions, _CARDS)
+    if not len(chosen):
+        return []
+    mistaken = rows.take(chosen)
+    points = model.embed_examples(tf.constant(np.asarray(mistaken.features, np.float32)))
+    unnamed = [f"test row {number}, from 0" for number in chosen]
+    items = unnamed if mistaken.items is None else mistaken.items
+    return _cards(model, points, np.c_[predictions[chosen], mistaken.labels], items, model.seen)
+
+
+def of_held_out_rows(model: Any, training: Rows) -> list[Card]:
+    """The mistakes of the validation folds' twins, if `model` still has them."""
+    validation, cards = model.fitter.validation, list[Card]()
+    count, epochs = (
+        min(len(validation.folds), _FOLDS) if validation else 0,
+        int(model.epochs_done.numpy()),
+    )
+    shown = np.zeros(0, int)
+    for number in range(count):
+        fold = validation.fold_model(number, model.chosen, epochs)
+        competing = validation.among | ~model.seen
+        order = np.random.default_rng(0).permutation(len(fold.labels))
+        held_out = validation.folds[number].held_out
+        order = order[~np.isin(held_out[order], shown)][: _HELD_OUT_SCORES // len(competing)]
+        if not len(sample := np.sort(order)):
+            continue
+        verdicts = fold.scores(competing, sample).verdicts()
+        predictions = verdicts.predictions(model.calibration.offset)
+        if len(chosen := _varied(verdicts.labels, predictions, _CARDS // count)):
+            mistaken = validation.rows.take(held_out[sample[chosen]])
+            shown = np.r_[shown, held_out[sample[chosen]]]
+            pairs = np.c_[predictions[chosen], mistaken.labels]
+            points = tf.gather(fold.rows.points, sample[chosen])
+            cards += _cards(fold.twin, points, pairs, _items(mistaken, training), model.seen)
+    return cards
+
+
+def _varied(labels: np.ndarray, predictions: np.ndarray, count: int) -> np.ndarray:
+    """Mistaken rows: one of each confusion, commonest first, then a second of each, and so on."""
+    wrong = np.flatnonzero(labels != predictions)
+    pairs = list(zip(labels[wrong].tolist(), predictions[wrong].tolist(), strict=True))
+    sizes, turns, keys = Counter(pairs), Counter[tuple[int, int]](), []
+    for row, pair in zip(wrong, pairs, strict=True):
+        turns[pair] += 1
+        keys.append((turns[pair], -sizes[pair], row))
+    return np.array([row for *_, row in sorted(keys)[:count]], int)
+
+
+def _items(rows: Rows, training: Rows) -> list[Any]:
+    """A model is given only features, so its rows are looked up among the `training` rows."""
+    if training.items is None:
+        return [None] * len(rows)
+    items = []
+    for features, label in zip(np.asarray(rows.features), rows.labels, strict=True):
+        same = np.flatnonzero(training.labels == label)
+        found = (n for n in same if np.array_equal(training.features[n], features))
+        items.append(next((training.items[n] for n in found), None))
+    return items
+
+
+def _cards(model: Any, points: Any, pairs: np.ndarray, items: Any, seen: np.ndarray) -> list[Card]:
+    """`pairs` holds the given class and the true one."""
+    cards, names = [], model.classes.names
+    for item, (given, true), reasons in zip(
+        items, pairs, _reasons(model, points, pairs), strict=True
+    ):
+        caption, photo, text = item or "a training row", None, None
+        if isinstance(item, Path):
+            caption, photo = item.name, _thumbnail(item)
+        elif isinstance(item, str) and model.source.text:
+            caption, text = "", item if len(item) <= _CHARACTERS else f"{item[:_CHARACTERS]}…"
+        elif isinstance(item, int | np.integer):
+            caption = f"row {item} of its table"
+        played_unseen = bool(seen[true] and not model.seen[true])
+        cards.append(Card(caption, photo, text, names[true], names[given], played_unseen, reasons))
+    return cards
+
+
+def _reasons(model: Any, points: Any, pairs: np.ndarray) -> list[list[tuple[str, float, float]]]:
+    classes = model.classes
+    if not classes.has_attributes or not model.trained.any():
+        return [[] for _ in pairs]
+    values, spread = classes.attributes[pairs], classes.attributes.std(axis=0)
+    gaps = np.abs(values[:, 0] - values[:, 1]) / np.sqrt(np.where(spread > 0, spread, 1))
+    columns = np.argsort(-gaps, axis=1, kind="stable")[:, :_WEIGHED]
+    reasons = []
+    for pair, weighed, support in zip(
+        values, columns, supports(model, points, pairs, columns), strict=True
+    ):
+        strongest = np.argsort(-support, kind="stable")[: min(_REASONS, (support > 0).sum())]
+        differing = [n for n in weighed[strongest] if pair[0, n] != pair[1, n]]
+        reasons.append([(classes.attribute_names[n], *pair[:, n].tolist()) for n in differing])
+    return reasons
+
+
+def _thumbnail(path: Path) -> str | None:
+    try:
+        image = decode(path.read_bytes(), path)
+    except (OSError, InputError):  # It has gone since its features were made.
+        return None
+    image.thumbnail(_THUMBNAIL)
+    image.save(jpeg := io.BytesIO(), "JPEG", quality=80)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"

@@ -1,0 +1,64 @@
+"""What each kind of evidence is worth to a model: the H that is lost without it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from common.data.dataset import Rows
+from common.evaluation.scoring import evaluate_rows
+from common.layers.head import Evidence
+from common.layers.moments import class_sums
+
+Lines = list[dict[str, Any]]
+
+
+def _line(evidence: str, gain: float, measured_on: str) -> dict[str, Any]:
+    points = None if math.isnan(gain) else round(100 * gain, 1) + 0.0  # no -0.0
+    return {"evidence": evidence, "gain": points, "measured_on": measured_on}
+
+
+def of_descriptions(model: Any) -> Lines:
+    """On the folds of the search, which has mostly tried these settings already."""
+    search, lines = model.fitter.search, []
+    for evidence, changes in (
+        model.evidence_switches().items() if search and search.is_possible else ()
+    ):
+        without = search.best.replace(**changes)
+        gain = (
+            search.figures(search.best, None)["harmonic"]
+            - search.figures(without, None)["harmonic"]
+        )
+        where = (
+            "validation folds" if without != search.best else "validation folds: it has no weight"
+        )
+        lines.append(_line(evidence, gain, where))
+    return lines
+
+
+def of_additions(model: Any, test: Rows, harmonic: float, examples: Rows | None = None) -> Lines:
+    """Of what the head got after training. Given those `examples`, they are told from the pile."""
+    added = Evidence(model.head.added_counts.numpy(), model.head.added_sums.numpy())
+    if not added.counts.any():
+        return []
+    kinds = {"Added examples": added}
+    if len(model.pile_hashes) and examples is None:
+        kinds = {"Unlabelled rows, and any added examples": added}
+    elif len(model.pile_hashes) and examples is not None:
+        own = class_sums(examples, model.embed_examples, len(model.classes))
+        pile = Evidence(np.maximum(added.counts - own.counts, 0), added.sums - own.sums)
+        kinds = {"Added examples": own, "Unlabelled rows": pile}
+    lines, present = [], model.class_table()
+    for evidence, (counts, sums) in kinds.items():
+        table = model.class_table(trial=Evidence(-counts, -sums))
+        if np.array_equal(table.prototypes, present.prototypes):  # or a model that cannot undo it
+            continue
+        if math.isnan(harmonic):
+            where = "nothing, as that needs test rows of seen and unseen classes"
+            lines.append(_line(evidence, math.nan, where))
+        else:
+            without = evaluate_rows(model, test, table).figures["harmonic"]
+            lines.append(_line(evidence, harmonic - without, "test rows"))
+    return lines

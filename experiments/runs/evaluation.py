@@ -1,0 +1,72 @@
+"""A saved run on labelled rows: its figures, and a folder with their report."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from common.data.dataset import Rows
+from common.data.graph import LabelGraph
+from common.data.hashes import row_hashes
+from common.evaluation.mistakes import graph_distances, top_accuracies
+from common.evaluation.scoring import Evaluation, evaluate_rows
+from common.files import write_text
+from experiments.report.page import render
+from experiments.runs import contributions
+from experiments.runs import folder as runs
+from experiments.runs.predictions import write_predictions
+from experiments.runs.updated import weights_digest
+from experiments.shared import cli
+
+FIGURES_FILE = "figures.json"
+
+
+def printed_figures(evaluation: Evaluation, graph: LabelGraph | None) -> dict[str, float | None]:
+    """In percent, but for the distances, which are in edges."""
+    verdicts, figures, ranks = evaluation
+    distances = graph_distances(graph, verdicts.labels, verdicts.predictions())
+    return runs.percent(figures | top_accuracies(ranks, verdicts.labels)) | distances
+
+
+def evaluate(
+    model: Any, run: dict[str, Any], rows: Rows, description: str, out: Path | None
+) -> dict[str, Any]:
+    """The figures. Without `out`, the report goes under `runs/`, if that can be written."""
+    evaluation = evaluate_rows(model, rows)
+    figures: dict[str, Any] = {
+        **printed_figures(evaluation, model.classes.graph),
+        "rows": len(rows),
+        "trained_on": int(np.isin(row_hashes(rows.features), model.labelled_hashes).sum()),
+        "transductive": model.has_met(rows.features),
+        "few_shot": run.get("few_shot", False),
+        "data": description,
+    }
+    if figures["trained_on"]:
+        cli.say(
+            f"{figures['trained_on']:,} of these {len(rows):,} rows are the same as rows that the "
+            "model learnt from. Figures on such rows are too high."
+        )
+    lines = [
+        line
+        for line in run.get("contributions") or ()
+        if line["evidence"] in model.evidence_switches()
+    ]
+    lines += contributions.of_additions(model, rows, evaluation.figures["harmonic"])
+    results = run | figures | {"measured_on": "test", "contributions": lines}
+    page = render(results, model, rows, evaluation.verdicts)
+    digest = hashlib.sha256(f"{weights_digest(model)} {rows.fingerprint()}".encode()).hexdigest()
+    folder = out or Path(f"runs/evaluation-{digest[:8]}")
+    try:
+        write_text(folder / runs.REPORT, page)
+        write_predictions(folder, evaluation.verdicts, model.classes.names)
+        write_text(folder / FIGURES_FILE, json.dumps(figures, indent=2) + "\n")
+        cli.say(f"Report: {folder / runs.REPORT}")
+    except OSError as error:
+        if out:
+            raise
+        cli.say(f"No report, as {folder} cannot be written ({error.strerror}). Give --out.")
+    return figures

@@ -1,0 +1,65 @@
+"""A few-shot run's answers, among the classes of a support folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from common.data import photos
+from common.data.inputs import read_features
+from common.data.labelled import read_labelled
+from common.data.log import ReadLog
+from common.data.queries import Queries
+from common.data.small_images import as_small_images
+from common.data.source import Source
+from common.errors import InputError, about
+from common.evaluation.ranking import ranked
+from experiments.shared.inputs import open_input, photos_at
+
+_IMAGES_AT_ONCE = 512
+
+
+class Support:
+    """Reads the labelled examples at `path`, and then inputs, as the run read its own."""
+
+    def __init__(self, model: Any, results: dict[str, Any], path: Path) -> None:
+        self.shape = tuple(model.embedding.input_shape[1:])
+        self.source = Source.from_config(results.get("source", {}))
+        if len(self.shape) == 3:
+            if not path.is_dir():
+                raise InputError(
+                    f"--support must be a folder of CLASS/* images, and {path} is not."
+                )
+            log = ReadLog()
+            paths, labels, _ = photos.class_photos(path, log)
+            examples: Any = as_small_images(paths, *self.shape[1:])
+            log.announce()
+        else:
+            samples = read_labelled(path, None, self.source)
+            rows, self.source = samples.part("train"), self.source.completed_by(samples.source)
+            labels = [samples.classes.names[label] for label in rows.labels]
+            with about(path):
+                examples = self._features(samples.framed(rows))
+        if len(set(labels)) < 2:
+            raise InputError(f"{path} needs examples of two classes or more.")
+        self.names, self._score = model.scorer(examples, labels)
+
+    def _features(self, x: Any) -> np.ndarray:
+        return np.asarray(read_features(x, self.source, self.shape[0]))
+
+    def open(self, path: Path, log: ReadLog) -> Queries:
+        if len(self.shape) == 1:
+            queries = open_input(path, self.source, log)
+            return queries._replace(blocks=map(self._features, queries.blocks))
+        paths, names = photos_at(path, log)
+        parts = (paths[n : n + _IMAGES_AT_ONCE] for n in range(0, len(paths), _IMAGES_AT_ONCE))
+        return Queries((as_small_images(part, *self.shape[1:]) for part in parts), names=names)
+
+    def ranks(self, blocks: Iterator[np.ndarray], top_k: int) -> Iterator[pd.DataFrame]:
+        """It cannot tell whether an input is of a known class."""
+        scored = ((self._score(block), np.full(len(block), None)) for block in blocks)
+        return ranked(scored, self.names, top_k)
