@@ -1,42 +1,93 @@
 """A fitted model as a SavedModel, with its preprocessing, calibration and class names inside."""
 
+import logging
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
 from common.data.backbone import Backbones
+from common.data.source import Source
+from common.data.text_encoder import LONGEST, TextEncoder
+from common.layers.pixels import upright_pixels
+from common.layers.wordpiece import WordPiece
 from common.model import ZeroShotModel
 
+Inputs = dict[str, tuple[tf.TensorSpec, Callable[[tf.Tensor], tf.Tensor]]]  # to features, by name
+_log = logging.getLogger("gzsl")
 
-def export_saved_model(model: ZeroShotModel, folder: Path) -> None:
-    table = model.class_table()
-    names = tf.constant(model.classes.names)
 
-    def serve(features: tf.Tensor) -> dict[str, tf.Tensor]:
+def export_saved_model(model: ZeroShotModel, folder: Path) -> list[str]:
+    """Returns the signatures' names. Each output has a row for each input, as servers require."""
+    table, names, module = model.class_table(), tf.constant(model.classes.names), tf.Module()
+    rows = tf.TensorSpec((None, model.width), tf.float32, "features")
+
+    @tf.function(input_signature=[rows], autograph=False)
+    def answer(features: tf.Tensor) -> dict[str, tf.Tensor]:
         scores, known = model.score(features, table)
         return {
             "scores": scores,
             "probabilities": tf.nn.softmax(scores),
             "prediction": tf.gather(names, tf.argmax(scores, axis=1)),
             "known": known,
-            "class_names": names,
+            "class_names": tf.tile(names[None], [tf.shape(scores)[0], 1]),
         }
 
-    module = tf.Module()
-    features = tf.TensorSpec((None, model.width), tf.float32, "features")
-    module.serve = tf.function(serve, input_signature=[features], autograph=False)
-    signatures = {"serving_default": module.serve.get_concrete_function()}
-    if model.source.backbone and not model.source.text:
-        backbones = Backbones(model.source, portable=True)
-        _ = [each.network for each in backbones.each]  # built outside the traced function
-        module.photo = tf.function(
-            lambda pixels: serve(backbones.of_pixels(pixels)),
-            input_signature=[tf.TensorSpec((None, None, 3), tf.uint8, "pixels")],
-            autograph=False,
-        )
-        signatures["photo"] = module.photo.get_concrete_function()
+    def signature(spec: tf.TensorSpec, features: Callable[[tf.Tensor], tf.Tensor]) -> Any:
+        return tf.function(lambda x: answer(features(x)), input_signature=[spec], autograph=False)
+
+    inputs: Inputs = {}
+    if model.source.backbone:
+        inputs = _of_texts(model.source, module) if model.source.text else _of_photos(model.source)
+    module.serve, signatures = answer, {"serving_default": answer.get_concrete_function()}
+    for name, (spec, features) in inputs.items():
+        setattr(module, name, signature(spec, features))
+        signatures[name] = getattr(module, name).get_concrete_function()
     module.weights = [weight for function in signatures.values() for weight in function.variables]
     try:
         tf.saved_model.save(module, str(folder), signatures)
     except tf.errors.OpError as error:
         raise OSError(error.message) from None
+    return list(signatures)
+
+
+def _of_photos(source: Source) -> Inputs:
+    backbones = Backbones(source, portable=True).each
+    _ = [backbone.network for backbone in backbones]  # built outside the traced function
+    shapes = [tf.TensorSpec((each.steps["size"],) * 2 + (3,)) for each in backbones]
+
+    def prepared(pixels: tf.Tensor) -> list[tf.Tensor]:
+        return [backbone.prepare(pixels) for backbone in backbones]
+
+    @tf.function(input_signature=[tf.TensorSpec((None, *s.shape)) for s in shapes], autograph=False)
+    def embedded(*views: tf.Tensor) -> tf.Tensor:
+        return tf.concat([b.embed(view) for b, view in zip(backbones, views, strict=True)], axis=1)
+
+    def of_files(contents: tf.Tensor) -> tf.Tensor:
+        views = tf.map_fn(
+            lambda c: prepared(upright_pixels(c)), contents, fn_output_signature=shapes
+        )
+        return embedded(*views)
+
+    def of_pixels(pixels: tf.Tensor) -> tf.Tensor:
+        return embedded(*(view[None] for view in prepared(pixels)))
+
+    return {
+        "photos": (tf.TensorSpec((None,), tf.string, "photos"), of_files),
+        "photo": (tf.TensorSpec((None, None, 3), tf.uint8, "pixels"), of_pixels),
+    }
+
+
+def _of_texts(source: Source, module: tf.Module) -> Inputs:
+    encoder = TextEncoder(source, portable=True)
+    if not WordPiece.suits(encoder.tokenizer_config):
+        _log.warning("The export takes no texts, as %s lacks BERT's tokenizer.", encoder.name)
+        return {}
+    module.tokenizer, _ = WordPiece(encoder.tokenizer_config, LONGEST), encoder.network
+
+    def of_texts(texts: tf.Tensor) -> tf.Tensor:
+        tokens = module.tokenizer(texts)
+        return encoder.embed(tokens.to_tensor(), tf.ones_like(tokens).to_tensor())
+
+    return {"texts": (tf.TensorSpec((None,), tf.string, "texts"), of_texts)}

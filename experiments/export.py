@@ -2,8 +2,8 @@
 
   gzsl export --run=run --out=saved_model
 
-Its default signature takes `features` [rows, width]. A model trained on photos also has the
-signature `photo`, which takes `pixels` [height, width, 3] as RGB bytes.
+Its default signature takes `features` [rows, width]. A model trained on photos also has `photos`,
+which takes a batch of JPEG or PNG files' bytes, and one trained on texts has `texts`.
 """
 
 from absl import flags
@@ -22,8 +22,8 @@ def main() -> None:
     from common.export import export_saved_model
 
     with atomic(out) as draft:
-        export_saved_model(model, draft)
-    print(f"SavedModel: {FLAGS.out}")
+        signatures = export_saved_model(model, draft)
+    print(f"SavedModel: {FLAGS.out}\nSignatures: {', '.join(signatures)}")
 
 
 if __name__ == "__main__":

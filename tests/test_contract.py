@@ -139,8 +139,8 @@ rows, answers = np.load(sys.argv[1]), []
 for folder in sys.argv[2:]:
     exported = tf.saved_model.load(f"{folder}/exported")
     output = exported.signatures["serving_default"](features=tf.constant(rows))
-    assert output["known"].shape == [len(rows)]
-    names = output["class_names"].numpy().astype(str)
+    assert {len(part) for part in output.values()} == {len(rows)}
+    names = output["class_names"][0].numpy().astype(str)
     answers.append([output["scores"].numpy().tolist(), names.tolist()])
 assert "common" not in sys.modules
 import keras, graph_prior_vae, proto_ltn

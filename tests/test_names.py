@@ -9,9 +9,13 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 
 from common import Classes, InputError, load_dataset
 from common.data.catalogue import NAMES_BACKBONE
+from common.data.text_encoder import LONGEST, TextEncoder
+from common.export import export_saved_model
+from common.layers.wordpiece import WordPiece
 from experiments.baselines.names import Names
 from proto_ltn import ProtoLTN
 from tests import support
@@ -44,6 +48,38 @@ def test_texts_and_a_list_of_names_give_predictions_in_two_commands(gzsl, tmp_pa
     (tmp_path / "lines.txt").write_text("any snow, sleet or hail?\n\nplay " + "a song " * 999)
     ranks = predicted(gzsl, tmp_path / "run", tmp_path / "lines.txt")
     assert ranks[["input", "class"]].to_numpy().tolist() == [[0, "weather"], [2, "play_music"]]
+
+
+AWKWARD = [
+    "",
+    "  Héllo,\tWORLD!!! it's 3.5°C… (naïve) ΟΔΟΣ İstanbul ",
+    "東京タワー 한국어 \N{SNOWMAN}x a\0b\u200bc\xa0d kept",
+    "unaffable antidisestablishmentarianism " + "x" * 101,
+    "word " * 300,
+]
+
+
+def test_the_exports_tokens_are_the_tokenizers(real_data):
+    encoder = TextEncoder.for_rows(None)
+    texts = AWKWARD + pd.read_csv(real_data / "suite/clinc150/samples.csv").text[::20].tolist()
+    expected = [list(encoding.ids) for encoding in encoder.tokenizer.encode_batch(texts)]
+    assert WordPiece(encoder.tokenizer_config, LONGEST)(tf.constant(texts)).to_list() == expected
+
+
+def test_an_export_takes_texts_and_needs_only_tensorflow(tmp_path):
+    model = ProtoLTN(Classes(list(TEXTS)))
+    model.fit(ROWS.text, ROWS["class"])
+    assert export_saved_model(model, tmp_path) == ["serving_default", "texts"]
+    script = """
+import json, sys, tensorflow as tf
+answers = tf.saved_model.load(sys.argv[1]).signatures["texts"](texts=tf.constant(sys.argv[2:]))
+assert {len(part) for part in answers.values()} == {len(sys.argv[2:])}
+print(answers["scores"].numpy().tolist())
+"""
+    texts = [*ROWS.text[:2], *AWKWARD[:2]]
+    process = support.python("-c", script, tmp_path, *texts)
+    assert process.returncode == 0, process.stderr
+    np.testing.assert_allclose(json.loads(process.stdout), model.predict(texts), atol=2e-3)
 
 
 def test_an_example_teaches_what_a_name_does_not_say(tmp_path):

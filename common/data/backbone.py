@@ -117,7 +117,3 @@ class Backbones:
     def source(self) -> Source:
         """Once there are features."""
         return Source.joined([(w, b.source) for w, b in zip(self._widths, self.each, strict=True)])
-
-    def of_pixels(self, pixels: tf.Tensor) -> tf.Tensor:
-        """RGB bytes `[height, width, 3]` to features `[1, width]`."""
-        return tf.concat([each.embed(each.prepare(pixels)[None]) for each in self.each], axis=1)

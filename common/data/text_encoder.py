@@ -16,7 +16,7 @@ from common.data.encoder import Encoder
 from common.data.source import Source
 from common.errors import InputError, decoding
 
-_LONGEST = 256  # tokens, as the sentence models were trained. The rest of a text is cut.
+LONGEST = 256  # tokens, as the sentence models were trained. The rest of a text is cut.
 _SIGLIP_LENGTH, _SIGLIP_PADDING = 64, 1
 _TOKENS_AT_ONCE = 2048
 
@@ -44,30 +44,35 @@ class TextEncoder(Encoder):
         return keras_hub.models.Backbone.from_preset(str(self.folder), dtype=dtype)
 
     @functools.cached_property
+    def tokenizer_config(self) -> dict[str, Any]:
+        with decoding(f"The backbone {self.name}", "a text model with a tokenizer.json"):
+            return json.loads((self.folder / "tokenizer.json").read_bytes())
+
+    @functools.cached_property
     def tokenizer(self) -> Any:
         try:
             from tokenizers import Tokenizer
         except ImportError as error:
             raise presets.missing_extra(error) from None
-        longest = _SIGLIP_LENGTH if is_siglip(self.name) else _LONGEST
+        longest = _SIGLIP_LENGTH if is_siglip(self.name) else LONGEST
         cut = {"max_length": longest, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
         with decoding(f"The backbone {self.name}", "a text model with a tokenizer.json"):
-            config = json.loads((self.folder / "tokenizer.json").read_bytes())
-            tokenizer = Tokenizer.from_str(
-                json.dumps(config | {"padding": None, "truncation": cut})
-            )
+            config = self.tokenizer_config | {"padding": None, "truncation": cut}
+            tokenizer = Tokenizer.from_str(json.dumps(config))
         # Version 1 has this step. `transformers` holds its users to version 0.
         return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
-    def embed(self, batch: tf.Tensor) -> tf.Tensor:
-        """Tokens `[texts, length]`, none of them padding but SigLIP's, to `[texts, width]`."""
-        inputs = {"token_ids": batch, "segment_ids": 0 * batch, "padding_mask": tf.ones_like(batch)}
+    def embed(self, batch: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        """Tokens `[texts, length]` to `[texts, width]`. Any `mask` is 0 at the padding."""
+        mask = tf.ones_like(batch) if mask is None else mask
+        inputs = {"token_ids": batch, "segment_ids": 0 * batch, "padding_mask": mask}
         output = self.network({name: inputs[name] for name in self.network.input})
         output = tf.cast(
             output["sequence_output"] if isinstance(output, dict) else output, "float32"
         )
-        pooled = tf.reduce_mean(output, axis=1) if output.shape.rank == 3 else output
-        return tf.math.l2_normalize(pooled, axis=1)
+        if output.shape.rank == 3:
+            output = tf.reduce_sum(output * tf.cast(mask, tf.float32)[..., None], axis=1)
+        return tf.math.l2_normalize(output, axis=1)
 
     def _key(self, item: str) -> bytes:
         return hashlib.sha256(f"{self.source.weights} {item}".encode(errors="replace")).digest()

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from common.data.log import ReadLog
 from common.data.photos import class_photos, decode
 from common.data.small_images import read_small_images
 from common.files import cache_folder
+from common.layers.pixels import upright_pixels
 from tests import support
 
 
@@ -57,6 +59,24 @@ def test_a_photo_is_turned_upright():
     exif = Image.Exif()
     exif[0x0112] = 6
     assert decode(encoded(Image.new("RGB", (8, 4)), "JPEG", exif=exif), "photo").size == (4, 8)
+
+
+@pytest.mark.parametrize("byte_order", "<>")
+@pytest.mark.parametrize("turn", range(1, 9))
+def test_an_export_turns_a_photo_as_predict_does(turn, byte_order):
+    exif, values = Image.Exif(), np.random.default_rng(0).integers(256, size=(8, 16, 3), dtype="u1")
+    exif[0x0112], exif.endian = turn, byte_order
+    content = encoded(Image.fromarray(values), "JPEG", exif=exif.tobytes(), subsampling=0)
+    np.testing.assert_allclose(upright_pixels(tf.constant(content)), decode(content, ""), atol=2)
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [("L", "JPEG"), ("CMYK", "JPEG"), *((mode, "PNG") for mode in ("L", "LA", "P", "RGB", "RGBA"))],
+)
+def test_an_export_sees_the_colours_that_predict_does(mode, kind):
+    content = encoded(Image.new("RGBA", (8, 4), (200, 40, 90, 100)).convert(mode), kind)
+    np.testing.assert_allclose(upright_pixels(tf.constant(content)), decode(content, ""), atol=2)
 
 
 def write_photos(folder, names):
@@ -147,6 +167,46 @@ def test_photos_in_parts_train_alike_before_and_after_extract(tmp_path, preset, 
     assert (direct.fingerprint(), direct.source) == (indirect.fingerprint(), indirect.source)
 
 
+def test_labelled_photos_are_scored_with_no_class_table_and_mistakes_are_shown(
+    tmp_path, preset, gzsl
+):
+    def paint(name, red):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (9, 9), (red, red % 7, 0)).save(tmp_path / name)
+
+    for name, red in {"dark": 10, "dim": 80, "bright": 230}.items():
+        for number in range(5):
+            paint(f"data/images/{name}/{number}.png", red + number)
+    (tmp_path / "data/attributes.csv").write_text("class,red\ndark,0\ndim,1\nwarm,2\nbright,3\n")
+    gzsl("train", f"--data={tmp_path}/data", f"--backbone={preset}", f"--out={tmp_path}/run")
+    for name, red in {"Dark/a.png": 16, "Dark/odd.png": 236, "warm/b.png": 156}.items():
+        paint(f"new/{name}", red)
+    figures = json.loads(
+        gzsl("evaluate", f"--run={tmp_path}/run", f"--data={tmp_path}/new", "--out=check")
+    )
+    assert [figures[name] for name in ("seen", "unseen", "top5", "rows", "trained_on")] == [
+        50,
+        100,
+        100,
+        3,
+        0,
+    ]
+    page = Path("check/report.html").read_text()
+    assert (page.count("data:image/jpeg"), "odd.png" in page, "red: 3 against 0" in page) == (
+        1,
+        True,
+        True,
+    )
+
+    own = json.loads(gzsl("evaluate", f"--run={tmp_path}/run", f"--data={tmp_path}/data/images"))
+    assert own["trained_on"] == own["rows"] == 15
+    with pytest.raises(SystemExit, match="own data has no test rows"):
+        gzsl("evaluate", f"--run={tmp_path}/run")
+    paint("new/worm/c.png", 1)
+    with pytest.raises(SystemExit, match=r"no class 'worm'.*nearest name is 'warm'"):
+        gzsl("evaluate", f"--run={tmp_path}/run", f"--data={tmp_path}/new")
+
+
 def test_a_class_called_train_is_no_part(tmp_path):
     write_photos(tmp_path, ["train/steam/a.png", "car/b.png"])
     assert class_photos(tmp_path, ReadLog()).names == ["car", "train"]
@@ -229,9 +289,16 @@ def test_from_photos_to_predictions_and_an_export(birds, gzsl, tmp_path):
     assert any(not (birds / "images" / name).exists() for name in right["class"])
 
     gzsl("export", f"--run={tmp_path}/run", f"--out={tmp_path}/saved")
-    pixels = np.asarray(Image.open(birds / "new_photos" / table.input[0]))
-    answer = tf.saved_model.load(tmp_path / "saved").signatures["photo"](pixels=tf.constant(pixels))
-    assert answer["probabilities"].numpy().max() == pytest.approx(table.probability[0], abs=1e-3)
+    signatures = tf.saved_model.load(tmp_path / "saved").signatures
+    paths = [birds / "new_photos" / name for name in table.input[:3]]
+    answers = signatures["photos"](photos=tf.constant([path.read_bytes() for path in paths]))
+    assert {len(part) for part in answers.values()} == {3}
+    assert answers["prediction"].numpy().astype(str).tolist() == table["class"][:3].tolist()
+    np.testing.assert_allclose(
+        np.max(answers["probabilities"], 1), table.probability[:3], atol=0.03
+    )
+    answer = signatures["photo"](pixels=tf.constant(np.asarray(Image.open(paths[0]))))
+    np.testing.assert_allclose(answer["probabilities"], answers["probabilities"][:1], atol=1e-3)
     shutil.rmtree(tmp_path / "saved")
 
 
