@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import gc
 import http.server
 import io
 import logging
@@ -32,6 +33,17 @@ def real_data():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GZSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True)
+def private_working_folder(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("working"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def lasting_objects_are_not_collected():
+    """Tracing leaves millions, and each full collection would look through them all."""
+    gc.freeze()
 
 
 @pytest.fixture
