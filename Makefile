@@ -9,7 +9,7 @@ demo: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/gzsl train
 
 test: $(VENV)/installed-$(EXTRAS)
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/ruff check .

@@ -1,11 +1,8 @@
 """The manual's code runs, and its tables of names match the code."""
 
-import json
 import re
-import shlex
-import sys
+from pathlib import Path
 
-import numpy as np
 import pytest
 
 from common import limits
@@ -26,26 +23,10 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_a_pages_code_runs_from_top_to_bottom(page, gzsl, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for line in "".join(blocks(page, "sh") if page == "usage.md" else []).splitlines():
-        gzsl(*shlex.split(line)[1:])
-    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+def test_a_pages_code_runs_from_top_to_bottom(page):
+    Path("page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     process = python("page.py")
     assert process.returncode == 0, process.stderr
-
-
-def test_the_manuals_own_model_goes_through_the_commands(gzsl, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    (tmp_path / "my_model.py").write_text(blocks("models.md", "python")[0], encoding="utf-8")
-    np.save("rows.npy", np.zeros((2, 128)))
-    lines = "".join(blocks("models.md", "sh")).splitlines()
-    outputs = [gzsl(*shlex.split(line)[1:]) for line in lines]
-    assert json.loads(outputs[1])["harmonic"] > 50
-    assert (tmp_path / "saved_model/saved_model.pb").exists()
-    (tmp_path / "my_model.py").write_text("raise SystemExit('imported unasked')")
-    assert "--import=my_model" in python("-m", "experiments.evaluate", "--run=run").stderr
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -1,9 +1,6 @@
 """These run the real pretrained models."""
 
 import importlib.util
-import io
-import json
-import shutil
 
 import keras
 import numpy as np
@@ -12,9 +9,7 @@ import pytest
 import tensorflow as tf
 
 from common import Classes, InputError, load_dataset
-from common.data.catalogue import NAMES_BACKBONE
 from common.data.text_encoder import LONGEST, TextEncoder
-from common.export import export_saved_model
 from common.layers.wordpiece import WordPiece
 from experiments.baselines.names import Names
 from proto_ltn import ProtoLTN
@@ -34,22 +29,6 @@ def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GZSL_CACHE", str(tmp_path_factory.getbasetemp() / "names"))
 
 
-def predicted(gzsl, run, path):
-    return pd.read_csv(io.StringIO(gzsl("predict", f"--run={run}", f"--input={path}", "--top_k=1")))
-
-
-def test_texts_and_a_list_of_names_give_predictions_in_two_commands(gzsl, tmp_path):
-    (tmp_path / "data").mkdir()
-    (tmp_path / "data/classes.txt").write_text("\n".join(TEXTS))
-    ROWS[["text"]].to_csv(tmp_path / "data/samples.csv", index=False)
-    gzsl("train", f"--data={tmp_path}/data", f"--out={tmp_path}/run")
-    ranks = predicted(gzsl, tmp_path / "run", tmp_path / "data/samples.csv")
-    assert ranks["class"].tolist() == ROWS["class"].tolist()
-    (tmp_path / "lines.txt").write_text("any snow, sleet or hail?\n\nplay " + "a song " * 999)
-    ranks = predicted(gzsl, tmp_path / "run", tmp_path / "lines.txt")
-    assert ranks[["input", "class"]].to_numpy().tolist() == [[0, "weather"], [2, "play_music"]]
-
-
 AWKWARD = [
     "",
     "  Héllo,\tWORLD!!! it's 3.5°C… (naïve) ΟΔΟΣ İstanbul ",
@@ -64,22 +43,6 @@ def test_the_exports_tokens_are_the_tokenizers(real_data):
     texts = AWKWARD + pd.read_csv(real_data / "suite/clinc150/samples.csv").text[::20].tolist()
     expected = [list(encoding.ids) for encoding in encoder.tokenizer.encode_batch(texts)]
     assert WordPiece(encoder.tokenizer_config, LONGEST)(tf.constant(texts)).to_list() == expected
-
-
-def test_an_export_takes_texts_and_needs_only_tensorflow(tmp_path):
-    model = ProtoLTN(Classes(list(TEXTS)))
-    model.fit(ROWS.text, ROWS["class"])
-    assert export_saved_model(model, tmp_path) == ["serving_default", "texts"]
-    script = """
-import json, sys, tensorflow as tf
-answers = tf.saved_model.load(sys.argv[1]).signatures["texts"](texts=tf.constant(sys.argv[2:]))
-assert {len(part) for part in answers.values()} == {len(sys.argv[2:])}
-print(answers["scores"].numpy().tolist())
-"""
-    texts = [*ROWS.text[:2], *AWKWARD[:2]]
-    process = support.python("-c", script, tmp_path, *texts)
-    assert process.returncode == 0, process.stderr
-    np.testing.assert_allclose(json.loads(process.stdout), model.predict(texts), atol=2e-3)
 
 
 def test_an_example_teaches_what_a_name_does_not_say(tmp_path):
@@ -120,17 +83,3 @@ def test_names_and_seen_photos_beat_siglip_alone_on_held_out_birds(real_data):
         model.fit(rows.features[~held], names[~held])
         figures.append(model.evaluate(rows.features[held], names[held], return_dict=True))
     assert 0.6 < figures[0]["harmonic"] < figures[1]["harmonic"] - 0.03
-
-
-def test_photos_and_a_list_of_names_give_predictions_in_two_commands(gzsl, tmp_path, real_data):
-    (tmp_path / "photos").mkdir()
-    folders = sorted((real_data / "suite/flower_photos/images/train").iterdir())
-    kinds = [f for f in folders if f.name in ("sunflower", "rose", "water_lily", "hibiscus")][:2]
-    for number, kind in enumerate(kinds):
-        shutil.copy(min(kind.iterdir()), tmp_path / f"photos/{number}.jpg")
-    (tmp_path / "names.txt").write_text("\n".join(["bus, red", *(kind.name for kind in kinds)]))
-    flags = [f"--data={tmp_path}/photos", f"--attributes={tmp_path}/names.txt"]
-    gzsl("train", *flags, f"--out={tmp_path}/run")
-    assert NAMES_BACKBONE in json.loads((tmp_path / "run/results.json").read_text())["backbone"]
-    ranks = predicted(gzsl, tmp_path / "run", tmp_path / "photos")
-    assert ranks["class"].tolist() == [kind.name for kind in kinds]

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
+from common.data.catalogue import several
 from common.data.dataset import Dataset, Rows
 from common.data.load import load_dataset
 from experiments.benchmarks.generated import write_generated
@@ -159,13 +160,14 @@ def serving(data: Dataset, scratch: Path) -> Groups:
     np.save(scratch / "row.npy", many[0])
     example = pd.DataFrame(many[:1], pd.Index(data.classes.names[:1], name="class"))
     example.to_csv(scratch / "example.csv")
-    outs = (f"--out={scratch}/updated-{number}" for number in itertools.count())
+    outs = (f"--out={scratch}/out-{number}" for number in itertools.count())
 
-    def update() -> object:
-        return gzsl(
-            "update", f"--run={run.folder}", f"--examples={scratch}/example.csv", next(outs)
-        )()
+    def writing(*arguments: str) -> Callable[[], None]:
+        return lambda: gzsl(*arguments, next(outs))()
 
+    update = writing("update", f"--run={run.folder}", f"--examples={scratch}/example.csv")
+    place = data.origin or {}
+    origin = [f"--data={place['data']}", *(f"--features={f}" for f in several(place["features"]))]
     yield [
         Work("Importing TensorFlow", python("-c", "import tensorflow")),
         Work(
@@ -173,6 +175,11 @@ def serving(data: Dataset, scratch: Path) -> Groups:
             gzsl("predict", f"--run={run.folder}", f"--input={scratch}/row.npy"),
         ),
         Work("`update` with one example", update),
+        Work(
+            "`evaluate` on the test rows, with its report",
+            writing("evaluate", f"--run={run.folder}", *origin),
+        ),
+        Work("The default `train`", writing("train", *origin)),
     ]
     yield [Work("`train --help`", gzsl("train", "--help"))]
     yield [Work("A mistyped path", gzsl("train", "--data=no/such/folder", status=1))]
@@ -186,7 +193,18 @@ def serving(data: Dataset, scratch: Path) -> Groups:
         )
     ]
 
+    some = data.train.take(np.arange(100))
+    yield [Work("Adding 100 examples", lambda: model.add_examples(some.features, some.labels))]
     yield [Work("Adding 5,000 unlabelled rows", lambda: model.add_unlabelled(many[:5000]))]
+
+    classes, random = data.classes, np.random.default_rng(0)
+    halved = np.where(random.random(classes.attributes.shape) < 0.5, np.nan, classes.attributes)
+    yield [Work("Filling a half-blank class table", lambda: classes.replace(attributes=halved))]
+    rule = " and ".join(f"`{name}`" for name in classes.attribute_names[:10])
+    rules = dict.fromkeys(classes.names[:50], rule)
+    yield [Work("Reading 50 rules", lambda: classes.replace(attributes=halved, rules=rules))]
+    yield [Work("A rule's truth for 5,000 rows", lambda: model.truth(rule, many[:5000]))]
+    yield [Work("Explaining one row", lambda: model.explain(many[0]))]
 
     folder = scratch / "tables"
     folder.mkdir()

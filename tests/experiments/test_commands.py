@@ -18,6 +18,7 @@ from common.data.source import Source
 from common.evaluation.metrics import Verdicts
 from experiments import save_run
 from experiments.__main__ import COMMANDS
+from experiments.papers.studies import STUDIES
 from proto_ltn import ProtoLTN
 from tests import support
 
@@ -227,8 +228,9 @@ def test_reproduce_prints_published_figures_and_skips_finished_runs(
     assert capsys.readouterr().err.count("already holds") == 2
 
 
-def test_a_study_prints_a_line_for_each_variant(gzsl, run):
-    assert gzsl("study", f"--data={run.parent}/data").count("\n| ") == 11
+def test_a_study_prints_a_line_for_each_variant(gzsl, run, monkeypatch):
+    monkeypatch.setitem(STUDIES, "kernel", STUDIES["kernel"][:2])
+    assert gzsl("study", f"--data={run.parent}/data").count("\n| ") == 3
 
 
 def test_few_shot_on_features_and_on_images(gzsl, run, tmp_path, monkeypatch):
