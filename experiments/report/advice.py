@@ -11,6 +11,7 @@ from common.evaluation.rivals import nearest_rivals
 
 _ALIKE = 0.15  # the share of a class's rows that one rival should draw
 _UNKNOWN_ACCURACY = 0.9  # So high that only a pair far nearer than the others is named.
+_SEEN_GAIN = 0.3
 _PAIRS, _STEPS, _DIFFERENCES, _LISTED_GROUPS = 10, 5, 3, 2_000
 
 
@@ -32,60 +33,69 @@ class Step(NamedTuple):
     blanks: int
 
 
+class Need(NamedTuple):
+    """How much a class should gain from help, and to which class it loses most."""
+
+    gain: float
+    rival: int
+    accuracy: float | None = None
+
+
 def content(model: Any, tested: Verdicts | None = None) -> dict[str, Any]:
     """For the page. Test verdicts decide the steps for the classes that they cover."""
     classes, names = model.classes, model.classes.names
-    # After a pile, the head's counts no longer tell which classes had labelled examples.
-    has_examples = model.seen | (model.head.added_counts.numpy() > 0) & (not len(model.pile_hashes))
-    bare = np.flatnonzero(~has_examples)
+    has_examples = model.seen
+    if not len(model.pile_hashes):  # After a pile, the head's counts are not all examples.
+        has_examples = has_examples | (model.head.added_counts.numpy() > 0)
     estimate = (model.calibration and model.calibration.estimate) or {}
-    labels, nearest, to_nearest, to_any = nearest_rivals(
-        model, bare, estimate.get("unseen", _UNKNOWN_ACCURACY)
-    )
-    twins = classes.lookalikes(model.seen)
-    group_of = {name: group for group in twins for name in group}
+    accuracy = estimate.get("unseen", _UNKNOWN_ACCURACY)
+    rivals = nearest_rivals(model, np.flatnonzero(~has_examples), accuracy)
+    lookalikes = classes.lookalikes(model.seen)
+    group_of = {name: group for group in lookalikes for name in group}
+
+    def are_lookalikes(first: int, second: int) -> bool:
+        return names[second] in group_of.get(names[first], ())
+
     pairs: dict[frozenset[int], Alike] = {}
-    for n in np.argsort(-to_nearest, kind="stable")[: (to_nearest >= _ALIKE).sum()]:
-        own, rival = labels[n], nearest[n]
-        if names[rival] not in group_of.get(names[own], ()):
-            alike = Alike(
-                names[own], names[rival], model.seen[rival], _differences(classes, own, rival)
-            )
+    for n in np.argsort(-rivals.to_nearest, kind="stable"):
+        own, rival = rivals.labels[n], rivals.nearest[n]
+        if rivals.to_nearest[n] >= _ALIKE and not are_lookalikes(own, rival):
+            differences = _differences(classes, own, rival)
+            alike = Alike(names[own], names[rival], model.seen[rival], differences)
             pairs.setdefault(frozenset([own, rival]), alike)
 
-    found = {n: (loss, rival, None) for n, rival, loss in zip(labels, nearest, to_any, strict=True)}
-    found |= _measured(tested) if tested else {}
-    steps = []
-    for label in sorted(found, key=lambda label: -found[label][0])[:_STEPS]:
-        loss, rival, accuracy = found[label]
-        is_alike = frozenset([label, rival]) in pairs or names[rival] in group_of.get(
-            names[label], ()
+    needs = dict(zip(rivals.labels, map(Need, rivals.to_any, rivals.nearest), strict=True))
+    needs |= _measured(tested) if tested else {}
+    steps = [
+        Step(
+            names[label],
+            names[need.rival],
+            need.accuracy,
+            has_examples[label],
+            frozenset([label, need.rival]) in pairs or are_lookalikes(label, need.rival),
+            blanks=int((~classes.known[label]).sum()),
         )
-        blanks = int((~classes.known[label]).sum())
-        if loss > 0:
-            steps.append(
-                Step(names[label], names[rival], accuracy, has_examples[label], is_alike, blanks)
-            )
-    return {
-        "lookalikes": twins[:_LISTED_GROUPS],
-        "alike": list(pairs.values())[:_PAIRS],
-        "steps": steps,
-    }
+        for label, need in sorted(needs.items(), key=lambda item: -item[1].gain)[:_STEPS]
+        if need.gain > 0
+    ]
+    listed = list(pairs.values())[:_PAIRS]
+    return {"lookalikes": lookalikes[:_LISTED_GROUPS], "alike": listed, "steps": steps}
 
 
-def _measured(verdicts: Verdicts) -> dict[int, Any]:
-    """For each class: how much an example should gain, its commonest rival, and its accuracy."""
-    order, found = np.argsort(verdicts.labels, kind="stable"), {}
+def _measured(verdicts: Verdicts) -> dict[int, Need]:
+    order, needs = np.argsort(verdicts.labels, kind="stable"), {}
     labels, starts = np.unique(verdicts.labels[order], return_index=True)
     groups = np.split(verdicts.predictions()[order], starts[1:])
-    for label, start, given in zip(labels, starts, groups, strict=True):
+    for label, given, is_seen in zip(
+        labels, groups, verdicts.of_seen_class[order[starts]], strict=True
+    ):
         wrong = given[given != label]
         rivals, counts = np.unique(wrong, return_counts=True)
         # Few rows say little, and one more example says less to a class that has many.
-        gain = len(wrong) / (len(given) + 2) * (0.3 if verdicts.of_seen_class[order[start]] else 1)
+        gain = len(wrong) / (len(given) + 2) * (_SEEN_GAIN if is_seen else 1)
         rival = rivals[counts.argmax()] if len(wrong) else label
-        found[label] = (gain, rival, 100 * (1 - len(wrong) / len(given)))
-    return found
+        needs[label] = Need(gain, rival, 100 * (1 - len(wrong) / len(given)))
+    return needs
 
 
 def _differences(classes: Any, first: int, second: int) -> list[str]:

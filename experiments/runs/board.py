@@ -39,9 +39,9 @@ class Board:
                 if value is not None:
                     tf.summary.scalar(tag, value, step)
 
-    def search(self, search: Any) -> None:
+    def search(self, trials: Mapping[Any, Mapping[str, float]]) -> None:
         """A step for each trial: its figures, the best yet, and the settings that were varied."""
-        trials, best = search.trials if search else {}, 0.0
+        best = 0.0
         tried = [settings.as_dict() for settings in trials]
         varied = [name for name in (tried[0] if tried else ()) if len({t[name] for t in tried}) > 1]
         for step, (values, figures) in enumerate(zip(tried, trials.values(), strict=True)):

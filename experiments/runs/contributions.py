@@ -23,18 +23,15 @@ def _line(evidence: str, gain: float, measured_on: str) -> dict[str, Any]:
 def of_descriptions(model: Any) -> Lines:
     """On the folds of the search, which has mostly tried these settings already."""
     search, lines = model.fitter.search, []
-    for evidence, changes in (
-        model.evidence_switches().items() if search and search.is_possible else ()
-    ):
+    if search is None or not search.is_possible:
+        return []
+    for evidence, changes in model.evidence_switches().items():
         without = search.best.replace(**changes)
-        gain = (
-            search.figures(search.best, None)["harmonic"]
-            - search.figures(without, None)["harmonic"]
-        )
+        ours, theirs = (search.figures(trial, None)["harmonic"] for trial in (search.best, without))
         where = (
-            "validation folds" if without != search.best else "validation folds: it has no weight"
+            "validation folds: it has no weight" if without == search.best else "validation folds"
         )
-        lines.append(_line(evidence, gain, where))
+        lines.append(_line(evidence, ours - theirs, where))
     return lines
 
 

@@ -24,9 +24,7 @@ from common.files import write_text
 from experiments.report import plots
 from experiments.report.template import fill
 from experiments.runs import folder as runs
-from experiments.runs.board import Board
-from experiments.runs.monitoring import Recorder, progress_bar
-from experiments.shared import cli
+from experiments.runs.monitoring import Recorder, opened, progress_bar
 from experiments.shared.allocator import reusing_memory
 from proto_ltn import FewShotProtoLTN
 from proto_ltn.embeddings import convolutional_embedding, feature_embedding, jittered
@@ -118,12 +116,8 @@ def run(
     }
     folder = runs.Run(out, identity)
     folder.seconds["load"] = round(load_seconds, 2)
-    with (
-        folder.claimed() as results,
-        contextlib.closing(Board(folder.folder / runs.TENSORBOARD)) as board,
-    ):
+    with opened(folder) as (results, board):
         if results:
-            cli.say(f"{folder.folder} already holds this run.")
             return folder.folder, results
         with folder.phase("fit"), reusing_memory():
             model, curves = folder.load_checkpoint()

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 from tqdm import tqdm
 
 from experiments.runs.board import Board
-from experiments.runs.folder import Run
+from experiments.runs.folder import TENSORBOARD, Run
+from experiments.shared import cli
 
 _CHECKPOINT_SECONDS = 30.0
+
+
+@contextlib.contextmanager
+def opened(run: Run) -> Iterator[tuple[dict[str, Any] | None, Board]]:
+    """Claims the run's folder. Yields its results, if it is already finished, and its board."""
+    with run.claimed() as results, contextlib.closing(Board(run.folder / TENSORBOARD)) as board:
+        if results:
+            cli.say(f"{run.folder} already holds this run.")
+        yield results, board
 
 
 def progress_bar(description: str, total: int, initial: int = 0, unit: str = "epoch") -> tqdm:

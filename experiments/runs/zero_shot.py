@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from experiments.runs import contributions
 from experiments.runs import folder as runs
 from experiments.runs.board import Board
 from experiments.runs.evaluation import printed_figures
-from experiments.runs.monitoring import FoldCurves, Progress, Recorder
+from experiments.runs.monitoring import FoldCurves, Progress, Recorder, opened
 from experiments.runs.predictions import write_predictions
 from experiments.runs.updated import weights_digest
 from experiments.shared import cli, inputs, models
@@ -78,12 +77,8 @@ def train(
     test_fingerprint = data.test.fingerprint()[:16] if extras.shots else None
     data, examples = data.split_off_shots(extras.shots, seed)
     run.seconds["load"] = round(load_seconds, 2)
-    with (
-        run.claimed() as results,
-        contextlib.closing(Board(run.folder / runs.TENSORBOARD)) as board,
-    ):
+    with opened(run) as (results, board):
         if results:
-            cli.say(f"{run.folder} already holds this run.")
             return run.folder, results
         model, curves = _fit(run, board, data, examples, extras, recipe, seed)
         facts = {"recipe": recipe.base, "test_fingerprint": test_fingerprint}
@@ -106,10 +101,7 @@ def save_run(model: ZeroShotModel, data: Dataset, folder: str | Path) -> dict[st
     identity = {"model": name, "seed": model.seed, "fingerprint": data.fingerprint()}
     run = runs.Run(folder, identity | {"settings": settings})
     curves = epoch_logs(getattr(model, "history", None))
-    with (
-        run.claimed() as results,
-        contextlib.closing(Board(run.folder / runs.TENSORBOARD)) as board,
-    ):
+    with opened(run) as (results, board):
         return results or _finish(run, board, model, data, curves, None, recipe=None)
 
 
@@ -209,8 +201,8 @@ def _finish(
         "preprocessing": data.source.preprocessing,
     }
     with run.phase("report"):
-        trials = list(model.fitter.search.trials.values()) if model.fitter.search else []
-        board.search(model.fitter.search)
+        trials = model.fitter.search.trials if model.fitter.search else {}
+        board.search(trials)
         validation = {f"val_{name}": value for name, value in (estimate or {}).items()}
         board.scalars("validation", validation, step=max(len(curves), len(trials)))
         board.settings(
