@@ -53,6 +53,7 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         chosen: The same, with whatever they left to the data filled in by `fit`.
         seen: `[classes]`, whether each had training rows.
         trained: The seen classes that the weights learnt from. The others' rows went to the head.
+        shown: The classes that `add_examples` was given.
         calibration: What validation found, with its `estimate` of the figures.
         transductive: Whether an axiom was trained on unlabelled rows.
         pile_hashes, labelled_hashes: Tell the rows that it was given, without and with labels.
@@ -86,7 +87,7 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         self.seed = objective.checked_seed(seed)
         self.settings: Any = self.SETTINGS.from_recipe(recipe).replace(**settings)
         self.chosen: Any = self.settings
-        self.seen = self.trained = np.zeros(len(classes), bool)
+        self.seen = self.trained = self.shown = np.zeros(len(classes), bool)
         self.pile_hashes = self.labelled_hashes = np.zeros(0, np.uint64)
         self.width = 0
         self.calibration: Calibration | None = None

@@ -44,7 +44,7 @@ def main() -> None:
             model.adopt_classes(samples.classes)
             model.add_examples(samples.framed(rows), rows.labels)
         examples = len(rows)
-    model.classes.require_evidence(model.seen | (model.head.added_counts.numpy() > 0))
+    model.classes.require_evidence(model.seen | model.shown)
     if "unlabelled" in paths:
         model.add_unlabelled(inputs.repeatable_input(paths["unlabelled"], model.source))
     change = {name: str(path) for name, path in paths.items()}

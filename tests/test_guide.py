@@ -82,6 +82,8 @@ def test_measurements_and_a_new_class(gzsl, faults):
     assert table(predicted).loc[0, ["id", "class"]].tolist() == [1001, "worn bearing"]
     assert json.loads(figures)["seen"] > 80
     *_, predicted = follow(gzsl, "A new class next week")
+    assert "Give <strong>cracked shaft" in Path("plant2/report.html").read_text()
+    assert "<strong>cracked shaft" not in Path("plant3/report.html").read_text()
     assert table(predicted).query("id == 1009")["class"].tolist() == [
         "cracked shaft",
         "worn bearing",
@@ -112,11 +114,11 @@ def test_a_benchmark(gzsl):
     assert json.loads(figures)["harmonic"] == 100
 
 
-def test_ones_own_model(gzsl, faults, monkeypatch):
+def test_ones_own_model(gzsl, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("my_model.py").write_text(blocks("models.md", "python")[0], encoding="utf-8")
     _, figures, _, tuned = follow(gzsl, "Your own model")
-    assert json.loads(figures)["top5"] > 80
+    assert json.loads(figures)["harmonic"] > 50
     assert "Validation H" in tuned
     assert Path("my_export/saved_model.pb").exists()
     Path("my_model.py").write_text("raise SystemExit('imported unasked')")

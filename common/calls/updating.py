@@ -22,6 +22,7 @@ class Updating(keras.Model):
     classes: Classes
     seen: np.ndarray
     trained: np.ndarray
+    shown: np.ndarray
     pile_hashes: np.ndarray
     labelled_hashes: np.ndarray
 
@@ -49,10 +50,8 @@ class Updating(keras.Model):
         before, count = len(self.classes), len(classes) - len(self.classes)
         if count:
             self.classes, self.fitter.validation = classes, None
-            self.seen, self.trained = (
-                np.pad(self.seen, (0, count)),
-                np.pad(self.trained, (0, count)),
-            )
+            masks = (self.seen, self.trained, self.shown)
+            self.seen, self.trained, self.shown = (np.pad(mask, (0, count)) for mask in masks)
             classes.warn_of_lookalikes(self.seen, among=classes.names[before:])
             self.describe_classes()
             self.head.grow(count)
@@ -78,6 +77,7 @@ class Updating(keras.Model):
         found = class_sums(rows, self.embed_examples, len(classes))
         self.head.add(found)
         self.follow_head(found.counts > 0)
+        self.shown = self.shown | (found.counts > 0)
         self.labelled_hashes = remembered(self.labelled_hashes, rows.features)
 
     def add_unlabelled(self, x: Any) -> None:

@@ -44,9 +44,7 @@ class Need(NamedTuple):
 def content(model: Any, tested: Verdicts | None = None) -> dict[str, Any]:
     """For the page. Test verdicts decide the steps for the classes that they cover."""
     classes, names = model.classes, model.classes.names
-    has_examples = model.seen
-    if not len(model.pile_hashes):  # After a pile, the head's counts are not all examples.
-        has_examples = has_examples | (model.head.added_counts.numpy() > 0)
+    has_examples = model.seen | model.shown
     estimate = (model.calibration and model.calibration.estimate) or {}
     accuracy = estimate.get("unseen", _UNKNOWN_ACCURACY)
     rivals = nearest_rivals(model, np.flatnonzero(~has_examples), accuracy)

@@ -12,6 +12,7 @@ from common.evaluation.scoring import evaluate_rows
 from common.layers.head import Evidence
 from common.layers.moments import class_sums
 
+_FOLDS = "validation folds"
 Lines = list[dict[str, Any]]
 
 
@@ -28,11 +29,15 @@ def of_descriptions(model: Any) -> Lines:
     for evidence, changes in model.evidence_switches().items():
         without = search.best.replace(**changes)
         ours, theirs = (search.figures(trial, None)["harmonic"] for trial in (search.best, without))
-        where = (
-            "validation folds: it has no weight" if without == search.best else "validation folds"
-        )
+        where = f"{_FOLDS}: it has no weight" if without == search.best else _FOLDS
         lines.append(_line(evidence, ours - theirs, where))
     return lines
+
+
+def still_true(results: dict[str, Any]) -> Lines:
+    """Those of a saved run that hold on other rows, and after an update."""
+    lines = results.get("contributions") or []
+    return [line for line in lines if line["measured_on"].startswith(_FOLDS)]
 
 
 def of_additions(model: Any, test: Rows, harmonic: float, examples: Rows | None = None) -> Lines:
@@ -42,7 +47,7 @@ def of_additions(model: Any, test: Rows, harmonic: float, examples: Rows | None 
         return []
     kinds = {"Added examples": added}
     if len(model.pile_hashes) and examples is None:
-        kinds = {"Unlabelled rows, and any added examples": added}
+        kinds = {"Unlabelled rows" + (", and added examples" if model.shown.any() else ""): added}
     elif len(model.pile_hashes) and examples is not None:
         own = class_sums(examples, model.embed_examples, len(model.classes))
         pile = Evidence(np.maximum(added.counts - own.counts, 0), added.sums - own.sums)

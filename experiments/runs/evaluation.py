@@ -50,11 +50,7 @@ def evaluate(
             f"{figures['trained_on']:,} of these {len(rows):,} rows are the same as rows that the "
             "model learnt from. Figures on such rows are too high."
         )
-    lines = [
-        line
-        for line in run.get("contributions") or ()
-        if line["evidence"] in model.evidence_switches()
-    ]
+    lines = contributions.still_true(run)
     lines += contributions.of_additions(model, rows, evaluation.figures["harmonic"])
     results = run | figures | {"measured_on": "test", "contributions": lines}
     page = render(results, model, rows, evaluation.verdicts)

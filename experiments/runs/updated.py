@@ -9,6 +9,7 @@ from common.files import atomic, write_text
 from common.model import ZeroShotModel
 from experiments.report import advice
 from experiments.report.template import fill
+from experiments.runs import contributions
 from experiments.runs import folder as runs
 
 _CARRIED_OVER = (
@@ -43,6 +44,7 @@ def save_updated(
         **{name: earlier.get(name) for name in _CARRIED_OVER},
         **identity,
         "measured_on": "nothing",
+        "contributions": contributions.still_true(earlier),
         "transductive": model.transductive or bool(len(model.pile_hashes)),
         "few_shot": few_shot or earlier.get("few_shot", False),
         "shots": earlier.get("shots", 0),
