@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import logging
 import math
 import numbers
 import re
@@ -18,6 +19,7 @@ CONDITIONING_SPACE = {"power": (0.4, 1), "shrinkage": (0.03, 10), "attribute_pow
 SCALINGS = ("rows", "columns", "none")
 
 Figures = tuple[float | None, float, float, float]  # T1, U, S, H
+_log = logging.getLogger("gzsl")
 _type_hints: Any = functools.cache(typing.get_type_hints)
 
 
@@ -67,6 +69,7 @@ class ZeroShotSettings(Settings):
         PUBLISHED: The paper's figures on each benchmark's ResNet-101 features.
         GRID: Values among which `fit` chooses for a setting left as `auto`, from the middle one.
         PLOT: The report's map: `prototypes`, or `graph` for a latent space with the graph in it.
+        RETIRED: Settings of training that saved files may hold, and the value that each now has.
     """
 
     PAPER: ClassVar[Mapping[str, Any]] = {}
@@ -74,6 +77,7 @@ class ZeroShotSettings(Settings):
     PUBLISHED: ClassVar[Mapping[str, Figures]] = {}
     GRID: ClassVar[Mapping[str, Sequence[Any]]] = {}
     PLOT: ClassVar[str] = "prototypes"
+    RETIRED: ClassVar[Mapping[str, Any]] = {}
 
     epochs: int | None = setting(None, least=0)
     batch_size: int | None = setting(None, least=1)
@@ -107,7 +111,15 @@ class ZeroShotSettings(Settings):
     @classmethod
     def migrated(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
         """A saved model's settings, with whatever its format left unsaid."""
+        saved = cls.without_retired(saved)
         return saved | {"neighbours": 1, "few_rows": 0} if version == 1 else saved
+
+    @classmethod
+    def without_retired(cls, saved: dict[str, Any]) -> dict[str, Any]:
+        for name, value in cls.RETIRED.items():
+            if saved.get(name, value) != value:
+                _log.warning("Any training now uses %s=%s, not %s.", name, value, saved[name])
+        return {name: value for name, value in saved.items() if name not in cls.RETIRED}
 
     @classmethod
     def from_recipe(cls, recipe: str = "tuned", benchmark: str | None = None) -> Self:

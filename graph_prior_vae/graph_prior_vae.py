@@ -9,7 +9,7 @@ import tensorflow as tf
 from common.data.graph import LabelGraph
 from graph_prior_vae import losses
 from graph_prior_vae.cada_vae import CadaVAE, Terms
-from graph_prior_vae.gaussians import STANDARD, Gaussian, kl_divergence, margin_loss, where
+from graph_prior_vae.gaussians import STANDARD, Gaussian, where
 from graph_prior_vae.relations import Relations
 from graph_prior_vae.settings import GraphPriorSettings
 
@@ -35,7 +35,7 @@ class GraphPriorVAE(CadaVAE):
 
     def _relate_classes(self) -> None:
         graph = self.classes.graph or LabelGraph.flat(self.classes.names)
-        self.relations = Relations(graph, self.trained, keep_root=self.chosen.root == "learned")
+        self.relations = Relations(graph, self.trained)
         nodes = self.describe(graph.node_attributes(self.classes.attributes))
         self.node_descriptions = tf.constant(np.pad(nodes, ((0, 1), (0, 0))))  # and N(0, I)
 
@@ -57,39 +57,14 @@ class GraphPriorVAE(CadaVAE):
         encoded = where(nodes == relations.standard, STANDARD, encoded)
         of_classes, of_priors, row_positives, prior_positives = encoded.split(4)
         row_negatives, prior_negatives = of_priors.take(negatives).split(2)
-        if not self.chosen.rows_move_priors:
-            row_positives, row_negatives = tf.nest.map_structure(
-                tf.stop_gradient, (row_positives, row_negatives)
-            )
         row_counts, prior_counts = tf.split(tf.cast(has_negative, tf.float32), 2)
-        row_below, prior_below = tf.split(relations.is_above(anchors, positives), 2)
-        of_rows = self._ranking(row_positives, row_negatives, row_below, row_counts)
-        among_priors = self._ranking(prior_positives, prior_negatives, prior_below, prior_counts)
+        margin = self.chosen.margin
+        of_rows = losses.ranking(row_positives, row_negatives, row_counts, margin)
+        among_priors = losses.ranking(prior_positives, prior_negatives, prior_counts, margin)
         return of_classes, {
             "margin": losses.row_ranking(of_rows, of_features, of_classes),
             "prior": losses.prior_loss(among_priors, of_priors),
         }
-
-    def _ranking(
-        self,
-        positive: Gaussian,
-        negative: Gaussian,
-        positive_is_below: tf.Tensor,
-        counts: tf.Tensor,
-    ) -> losses.Ranking:
-        """Eq. 6 and 7, with the divergence in the direction that the settings name."""
-        direction = self.chosen.divergence
-        flip = positive_is_below & (direction == "upward") | (direction == "to_anchor")
-
-        def ranking(anchor: Gaussian) -> tf.Tensor:
-            def divergence(other: Gaussian) -> tf.Tensor:
-                return kl_divergence(where(flip, other, anchor), where(flip, anchor, other))
-
-            return counts * margin_loss(
-                divergence(positive), divergence(negative), self.chosen.margin
-            )
-
-        return ranking
 
     def total(self, terms: Terms) -> tf.Tensor:
         return losses.graph_prior_loss(terms)

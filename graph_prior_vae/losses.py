@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import tensorflow as tf
 
-from graph_prior_vae.gaussians import Gaussian, kl_divergence, wasserstein
+from graph_prior_vae.gaussians import Gaussian, kl_divergence, margin_loss, wasserstein
 
 Ranking = Callable[[Gaussian], tf.Tensor]  # Eq. 6 for each of a batch of anchors, as `[rows]`
 
@@ -36,6 +36,16 @@ def cada_loss(terms: Mapping[str, tf.Tensor]) -> tf.Tensor:
     """Eq. 5: reconstruction + alpha KL + beta cross-alignment + gamma distribution alignment."""
     weighted = [terms[f"{name}_weight"] * terms[name] for name in ("kl", "cross", "wasserstein")]
     return terms["reconstruction"] + tf.add_n(weighted)
+
+
+def ranking(positive: Gaussian, negative: Gaussian, counts: tf.Tensor, margin: float) -> Ranking:
+    """Eq. 6 with the energy of Eq. 7. `counts` is 0 for an anchor that has no negative."""
+
+    def of_anchors(anchor: Gaussian) -> tf.Tensor:
+        to_positive, to_negative = kl_divergence(anchor, positive), kl_divergence(anchor, negative)
+        return counts * margin_loss(to_positive, to_negative, margin)
+
+    return of_anchors
 
 
 def row_ranking(ranking: Ranking, of_features: Gaussian, of_attributes: Gaussian) -> tf.Tensor:

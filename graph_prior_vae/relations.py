@@ -10,23 +10,22 @@ from common.data.graph import LabelGraph
 class Relations:
     """The transitive closure, restricted to the prior P: the nodes that have no training rows.
 
-    Two nodes are related when a path joins them. Nothing here is nodes by nodes in size.
+    Two nodes are related when a path joins them. N(0, I) plays the part of a node above all
+    others. Nothing here is nodes by nodes in size.
 
     Args:
         graph: The label graph.
         seen: `[classes]`, which classes have training rows.
-        keep_root: Whether a node above all others is in P. If not, N(0, I) plays its part.
 
     Attributes:
         standard: The node number that stands for N(0, I). It is the positive of any node that
             has no relative in P.
     """
 
-    def __init__(self, graph: LabelGraph, seen: np.ndarray, keep_root: bool) -> None:
+    def __init__(self, graph: LabelGraph, seen: np.ndarray) -> None:
         count = self.standard = len(graph.nodes)
         in_prior = np.r_[~seen, np.ones(count - len(seen), bool)]
-        if not keep_root:
-            in_prior &= graph.ancestors.sum(axis=0) < count - 1
+        in_prior &= graph.ancestors.sum(axis=0) < count - 1
         self._prior = tf.constant(np.flatnonzero(in_prior) if in_prior.any() else [count], tf.int32)
 
         relatives = sparse.csr_array((graph.ancestors + graph.ancestors.T).multiply(in_prior))

@@ -83,15 +83,16 @@ class GraphPriorSettings(CadaVAESettings):
         # Stated.
         "margin": 1,
         "prior_rate": 0.0717,
-        # Not stated: the most literal reading. docs/methods.md compares the others.
-        "root": "standard",
-        "divergence": "from_anchor",
-        "rows_move_priors": True,
     }
     PAPER_BY_BENCHMARK: ClassVar[Mapping[str, Mapping[str, Any]]] = {"SUN": {"prior_rate": 0.02271}}
     PUBLISHED: ClassVar[Mapping[str, Figures]] = {
         "CUB": (None, 51.4, 58.3, 54.6),
         "SUN": (None, 45.0, 38.0, 41.2),
+    }
+    RETIRED: ClassVar[Mapping[str, Any]] = {
+        "root": "standard",
+        "divergence": "from_anchor",
+        "rows_move_priors": True,
     }
     PUBLISHED_FLAT: ClassVar[Mapping[str, Figures]] = {
         "CUB": (None, 47.8, 59.0, 52.8),
@@ -100,9 +101,6 @@ class GraphPriorSettings(CadaVAESettings):
 
     margin: float = setting(1.0, least=0)
     prior_rate: float = setting(0.0001, least=0)
-    root: str = setting("standard", choices=("standard", "learned"))
-    divergence: str = setting("from_anchor", choices=("from_anchor", "upward", "to_anchor"))
-    rows_move_priors: bool = setting(True)
 
     def search_space(self) -> dict[str, Any]:
         return super().search_space() | {"prior_rate": (1e-5, 0.1)}

@@ -68,7 +68,9 @@ class Saving(keras.Model):
         if "seen" in config:
             self.seen = np.isin(everyone, config["seen"])
             self.trained = np.isin(everyone, config.get("trained", config["seen"]))
-        self.chosen = self.settings.replace(**config.get("chosen", {}))
+        self.chosen = self.settings.replace(
+            **self.SETTINGS.without_retired(config.get("chosen", {}))
+        )
         with devices.scope(self.strategy), float32_layers(), fitting.seeded_initializers(self.seed):
             self.build((None, self.width))
             # A layer that is not built yet takes its shapes from a call.
@@ -78,7 +80,7 @@ class Saving(keras.Model):
 
     def save_own_variables(self, store: Any) -> None:
         super().save_own_variables(store)
-        store["transductive"] = np.array(self.transductive)
+        store["transductive"], store["shown"] = np.array(self.transductive), self.shown
         store["pile_hashes"], store["labelled_hashes"] = self.pile_hashes, self.labelled_hashes
         if self.calibration:
             self.calibration.save(store)
@@ -86,6 +88,7 @@ class Saving(keras.Model):
     def load_own_variables(self, store: Any) -> None:
         values = {name: np.asarray(store[name]) for name in list(store.keys())}
         self.transductive = bool(values["transductive"])
+        self.shown = values.get("shown", np.zeros(len(self.classes), bool))
         self.labelled_hashes = values.get("labelled_hashes", np.zeros(0, np.uint64))
         self.calibration = Calibration.load(values, self.seen)
         if "epochs_done" in values:

@@ -1,6 +1,6 @@
 """The comparisons that `gzsl study` makes, as data."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from experiments.shared.recipes import Recipe
 
@@ -30,16 +30,11 @@ _KERNEL = Recipe().changed(
 )
 _REFINED = _KERNEL.changed(folds=2, epochs=5)
 _NETWORK = Recipe("proto_ltn", "paper").changed(folds=1, epochs=10, offset=None)
-_SHORT: dict[str, Any] = {
-    "folds": 2,
-    "epochs": 30,
-    "batch_size": 200,
-    "learning_rate": 5e-4,
-    "ramp_speed": 100 / 30,
-    "amsgrad": False,
-}
-_CADA, _GRAPH = Recipe("cada_vae", "paper", _SHORT), Recipe("graph_prior_vae", "paper", _SHORT)
-_FAINT = _GRAPH.changed(prior_rate=0.0014)
+_CADA, _GRAPH = Recipe("cada_vae", "paper"), Recipe("graph_prior_vae", "paper")
+# Eq. 9 as a mean over the batch of 50, or as a sum over the prior's nodes once an epoch. On CUB,
+# the second weighs as much as these rates do at every step.
+_MEAN = _GRAPH.changed(prior_rate=0.001434)
+_ONCE_FLAT, _ONCE_FULL = _GRAPH.changed(prior_rate=0.0005), _GRAPH.changed(prior_rate=0.0023)
 _TUNED_VAE = Recipe("cada_vae", "tuned", {"folds": 2})
 
 STUDIES = {
@@ -75,16 +70,12 @@ STUDIES = {
     ],
     "readings": [
         Variant("CADA-VAE", _CADA),
-        Variant("CADA-VAE, textbook sampler", _CADA.changed(sampler="textbook")),
-        Variant("Full graph, the paper's epsilon", _GRAPH),
-        Variant("Flat graph, the paper's epsilon", _GRAPH, "flat"),
-        Variant("Epsilon rate 0.02", _GRAPH.changed(prior_rate=0.02)),
-        Variant("Epsilon rate 0.0014", _FAINT),
-        Variant("Epsilon rate 0.00014", _GRAPH.changed(prior_rate=0.00014)),
-        Variant("0.0014, root learned", _FAINT.changed(root="learned")),
-        Variant("0.0014, KL(descendant, ancestor)", _FAINT.changed(divergence="upward")),
-        Variant("0.0014, KL(context, anchor)", _FAINT.changed(divergence="to_anchor")),
-        Variant("0.0014, rows leave priors alone", _FAINT.changed(rows_move_priors=False)),
+        Variant("Flat graph, Eq. 9 summed over the batch", _GRAPH, "flat"),
+        Variant("Flat graph, Eq. 9 as a mean", _MEAN, "flat"),
+        Variant("Flat graph, Eq. 9 once an epoch", _ONCE_FLAT, "flat"),
+        Variant("Full graph, Eq. 9 summed over the batch", _GRAPH),
+        Variant("Full graph, Eq. 9 as a mean", _MEAN),
+        Variant("Full graph, Eq. 9 once an epoch", _ONCE_FULL),
     ],
     "tuned_vae": [
         Variant("CADA-VAE, all ingredients", _TUNED_VAE),

@@ -78,8 +78,10 @@ class Run:
 
     def _is(self, saved: dict[str, Any]) -> bool:
         """A run of an earlier release lacks the newer settings, which must then be left alone."""
-        ours = self.identity["settings"].items()
+        ours, name = self.identity["settings"].items(), self.identity["model"]
         shared = {k: v for k, v in ours if k in saved["settings"] or k in self._changed}
+        retired = models.settings_class(name).RETIRED if name in models.MODELS else {}
+        shared |= {k: v for k, v in retired.items() if k in saved["settings"]}
         return saved == self.identity | {"settings": shared}
 
     @contextlib.contextmanager

@@ -43,7 +43,8 @@ class Recipe:
                 raise InputError(f"This recipe is for {meant}, not {model}.")
             if meant not in models.MODELS and model is None:  # A file never brings in code.
                 raise InputError(f"This recipe is for {meant}. Name it too, as --model={meant}.")
-            recipe = cls(meant, stored.pop("recipe", cls.base), stored)
+            base = stored.pop("recipe", cls.base)
+            recipe = cls(meant, base, models.settings_class(meant).without_retired(stored))
         return recipe.changed(**changes)
 
     def changed(self, **changes: Any) -> Recipe:

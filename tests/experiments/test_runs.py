@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -199,10 +200,15 @@ def test_a_model_file_cannot_bring_code_of_its_own(tmp_path, change, message):
         runs.load_model(rewritten_model(tmp_path / "other.keras", change))
 
 
-def test_a_run_of_format_1_is_still_known_to_its_command(tmp_path):
-    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("fixture", ["proto_ltn-tuned", "graph_prior_vae-paper"])
+def test_a_run_and_a_recipe_of_format_1_are_still_known_to_their_command(tmp_path, fixture):
+    shutil.copytree(FIXTURE.with_name(fixture), tmp_path, dirs_exist_ok=True)
     saved = json.loads((tmp_path / "run.json").read_text())
-    today = saved | {"settings": Recipe(changes=saved["settings"]).identity()}
+    values = {"model": saved["model"], **saved["settings"]}.items()
+    Path("recipe.toml").write_text(
+        "".join(f"{k} = {json.dumps('auto' if v is None else v)}\n" for k, v in values)
+    )
+    today = saved | {"settings": Recipe.named("recipe.toml", None).identity()}
     with runs.Run(tmp_path, today).claimed() as results:
         assert results["format_version"] == 1
     with (
@@ -210,3 +216,9 @@ def test_a_run_of_format_1_is_still_known_to_its_command(tmp_path):
         runs.Run(tmp_path, today, ["mean_share"]).claimed(),
     ):
         pass
+
+
+def test_a_recipe_with_a_retired_reading_opens_and_says_what_differs(caplog):
+    Path("recipe.toml").write_text('model = "graph_prior_vae"\nroot = "learned"\nmargin = 2')
+    assert Recipe.named("recipe.toml", None).changes == {"margin": 2}
+    assert "root=standard, not learned" in caplog.text

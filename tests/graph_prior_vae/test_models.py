@@ -24,9 +24,9 @@ GRAPH = LabelGraph(EDGES, ["cat", "dog", "elk"])
 SEEN = np.array([True, True, False])
 
 
-def draws(name, keep_root):
+def draws(name):
     """The names of all positives and negatives that a compiled step draws for one node."""
-    relations, names = Relations(GRAPH, SEEN, keep_root), np.array([*GRAPH.nodes, "N(0, I)"])
+    relations, names = Relations(GRAPH, SEEN), np.array([*GRAPH.nodes, "N(0, I)"])
     nodes = tf.fill([200], GRAPH.nodes.index(name))
 
     @tf.function(jit_compile=True, autograph=False)
@@ -40,17 +40,16 @@ def draws(name, keep_root):
 
 
 @pytest.mark.parametrize(
-    ("name", "keep_root", "positives", "negatives"),
+    ("name", "positives", "negatives"),
     [
-        ("cat", True, {"pet", "wild", "root"}, {"elk"}),
-        ("dog", False, {"pet"}, {"wild", "elk"}),
-        ("wild", False, {"elk"}, {"pet"}),
-        ("pet", False, {"N(0, I)"}, {"wild", "elk"}),
-        ("root", True, {"pet", "wild", "elk"}, set()),
+        ("cat", {"pet", "wild"}, {"elk"}),
+        ("dog", {"pet"}, {"wild", "elk"}),
+        ("wild", {"elk"}, {"pet"}),
+        ("pet", {"N(0, I)"}, {"wild", "elk"}),
     ],
 )
-def test_positives_and_negatives_come_from_the_closure(name, keep_root, positives, negatives):
-    assert draws(name, keep_root) == (positives, negatives)
+def test_positives_and_negatives_come_from_the_closure(name, positives, negatives):
+    assert draws(name) == (positives, negatives)
 
 
 def test_the_graph_terms_when_every_draw_is_forced():
@@ -102,23 +101,13 @@ def test_the_ramps_move_without_retracing(monkeypatch):
     assert len(traces) == 2  # once to learn the terms' names, and once to compile
 
 
-@pytest.mark.parametrize(
-    ("name", "recipe", "changes"),
-    [
-        ("SUN", "paper", {"root": "learned", "divergence": "upward"}),
-        ("AWA2", "tuned", {"root": "learned"}),
-    ],
-)
-def test_real_attributes_and_graphs_train_to_finite_results(
-    real_data, tmp_path, name, recipe, changes
-):
+@pytest.mark.parametrize(("name", "recipe"), [("SUN", "paper"), ("AWA2", "tuned")])
+def test_real_attributes_and_graphs_train_to_finite_results(real_data, tmp_path, name, recipe):
     data = load_dataset(with_generated_features(real_data, name, tmp_path))
     if name == "SUN":
         parents = data.classes.graph.ancestors.sum(axis=1)[:717]
         assert (parents.min(), parents.max() > 1) == (0, True)
-    recipe = small_recipe(
-        "graph_prior_vae", recipe, epochs=2, batch_size=256, classifier_epochs=1, **changes
-    )
+    recipe = small_recipe("graph_prior_vae", recipe, epochs=2, batch_size=256, classifier_epochs=1)
     model = recipe.create(data, 0)
     history = model.fit(data.train.features, data.train.labels, verbose=0).history
     assert np.isfinite(list(history.values())).all()
