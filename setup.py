@@ -38,6 +38,7 @@ setup(
         "scipy>=1.13",
         "tensorboard>=2.22",
         "tensorflow>=2.22,<3",
+        "threadpoolctl>=3.1",
         "tifffile>=2024.7",
         "tqdm>=4.66",
         "webencodings>=0.5",

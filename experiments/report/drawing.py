@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
 
 SEEN, UNSEEN, GREY = "#2563a8", "#d9622b", "#8a8f98"
 _STYLE: Any = {
@@ -61,7 +62,8 @@ def flattened(points: np.ndarray) -> np.ndarray:
     points = points + np.random.default_rng(0).normal(0, 1e-6, points.shape)  # no exact twins
     perplexity = min(20, (len(points) - 1) / 3)
     tsne = TSNE(perplexity=perplexity, max_iter=400, init="random", angle=0.8, random_state=0)
-    places = tsne.fit_transform(points)
+    with threadpool_limits(1):  # On a busy machine, its threads wait for each other at every step.
+        places = tsne.fit_transform(points)
     return _MAP * (0.1 + 0.83 * (places - places.min(axis=0)) / np.ptp(places, axis=0))
 
 
