@@ -33,7 +33,7 @@ setup(
         "psutil>=5.9",
         "pyarrow>=17",
         "pymatreader>=1.0",
-        "python-calamine>=0.5",
+        "python-calamine>=0.12",
         "scikit-learn>=1.5",
         "scipy>=1.13",
         "tensorboard>=2.22",

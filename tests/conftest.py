@@ -15,6 +15,7 @@ import pytest
 from absl import app
 from absl.testing import flagsaver
 
+from experiments.shared.allocator import reusing_memory
 from tests import support
 
 app.define_help_flags()  # before any command does, as each one's flags are forgotten after it
@@ -40,10 +41,13 @@ def private_working_folder(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path_factory.mktemp("working"))
 
 
-@pytest.fixture(scope="module", autouse=True)
-def lasting_objects_are_not_collected():
-    """Tracing leaves millions, and each full collection would look through them all."""
+@pytest.fixture(scope="session", autouse=True)
+def quick_allocation():
+    """Tracing makes millions of objects, which the collector would look through again and again."""
     gc.freeze()
+    gc.set_threshold(100_000, 20, 20)
+    with reusing_memory():
+        yield
 
 
 @pytest.fixture

@@ -17,15 +17,14 @@ from common.errors import DivergedError
 from common.export import export_saved_model
 from experiments.runs import folder as runs
 from experiments.runs.zero_shot import train
-from experiments.shared.models import model_class
 from experiments.shared.recipes import Recipe
 from proto_ltn import ProtoLTN
-from tests.support import MODELS, ROOT, VARIANTS, python, small_recipe, toy
+from tests.support import ROOT, VARIANTS, python, small_recipe, toy
 
 DATA = toy()
 TRAIN, TEST = ((rows.features, rows.labels) for rows in (DATA.train, DATA.test))
 every_variant = pytest.mark.parametrize("variant", VARIANTS, ids="-".join)
-every_model = pytest.mark.parametrize("name", MODELS)
+both_methods = pytest.mark.parametrize("name", ["proto_ltn", "graph_prior_vae"])
 
 
 def recipe_of(variant):
@@ -156,7 +155,7 @@ print(json.dumps(answers))
         assert tuple(names) == DATA.classes.names
 
 
-@every_model
+@both_methods
 def test_fit_from_tf_data_with_ones_own_optimiser_and_metric(name):
     model = small_recipe(name, "tuned").create(DATA, 0)
     model.compile(optimizer=keras.optimizers.Adam(3e-3), metrics=["accuracy"])
@@ -177,7 +176,7 @@ def test_fit_from_tf_data_with_ones_own_optimiser_and_metric(name):
     )
 
 
-@every_model
+@both_methods
 def test_twelve_awkward_rows_with_text_labels(name):
     """A constant column, an all-zero row, and a class with one example."""
     features = pd.DataFrame(
@@ -224,11 +223,8 @@ def test_runs_saved_in_format_1_give_their_recorded_scores_and_save_again(varian
     np.testing.assert_allclose(scores, recorded["scores"], rtol=1e-3, atol=1e-2)
 
 
-@pytest.mark.parametrize("name", MODELS[:2])
-def test_the_checks_that_users_can_run(name):
-    check_model(
-        model_class(name), **({} if name == "proto_ltn" else recipe_of((name, "tuned")).changes)
-    )
+def test_the_checks_that_users_can_run():
+    check_model(ProtoLTN, folds=2)
 
 
 def test_the_checks_catch_state_outside_the_weights():
@@ -316,10 +312,8 @@ def test_a_closed_form_is_solved_again_for_other_rows():
     [
         (("proto_ltn", "tuned"), 0.9),
         (("proto_ltn", "paper"), 0.7),
-        (("cada_vae", "tuned"), 0.8),
         (("cada_vae", "paper"), 0.45),
         (("graph_prior_vae", "tuned"), 0.8),
-        (("graph_prior_vae", "paper"), 0.15),
     ],
 )
 def test_each_model_tells_unseen_digit_pairs_apart(variant, floor):

@@ -1,6 +1,7 @@
 """The manual's code runs, and its tables of names match the code."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from common import limits
 from experiments.__main__ import COMMANDS
 from graph_prior_vae.settings import GraphPriorSettings
 from proto_ltn.settings import FewShotSettings, ProtoLTNSettings
-from tests.support import ROOT, python
+from tests.support import ROOT
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
@@ -25,8 +26,7 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_a_pages_code_runs_from_top_to_bottom(page):
     Path("page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
-    process = python("page.py")
-    assert process.returncode == 0, process.stderr
+    runpy.run_path("page.py", run_name=Path(page).stem)  # Its own assertions are the test.
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -34,7 +34,10 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
         path = PAGES[page].parent / (target or page)
         assert path.exists()
-        assert not anchor or f"#-{anchor}\n" in text(path.name).lower().replace(" ", "-")
+        headings = re.findall(r"^#+ (.*)", text(path.name).lower(), re.M) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings
+        ]
 
 
 def test_every_setting_command_and_limit_is_documented():

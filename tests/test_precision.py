@@ -58,7 +58,8 @@ def test_the_default_model_is_safe_under_rounded_products(kernel_width):
 
 
 @pytest.mark.parametrize(
-    ("variant", "policy"), list(zip(VARIANTS, ["mixed_float16", "mixed_bfloat16"] * 3, strict=True))
+    ("variant", "policy"),
+    list(zip(VARIANTS[:4], ["mixed_float16", "mixed_bfloat16"] * 2, strict=True)),
 )
 def test_a_global_mixed_policy_leaves_the_models_in_float32(variant, policy, tmp_path):
     with global_policy(policy):

@@ -190,6 +190,7 @@ def test_tune_resumes_and_writes_a_recipe_that_train_accepts(
     data = f"--data={run.parent}/data"
     flags = [
         data,
+        "--set=folds=2",
         f"--out={tmp_path}",
         f"--sampler={sampler}",
         f"--storage={storage.format(tmp_path)}",
@@ -284,7 +285,7 @@ def test_features_of_another_backbone_or_file_are_refused(gzsl, tmp_path):
         return folder
 
     ours, theirs, run = extracted("a", "hf://one"), extracted("b", "hf://two"), tmp_path / "run"
-    gzsl("train", f"--data={ours}", f"--out={run}")
+    gzsl("train", f"--data={ours}", "--set=folds=0", f"--out={run}")
     assert len(predicted(gzsl, run, ours / "features.npy", "--top_k=1")) == 144
     for flags in (["predict", f"--input={theirs}/features.npy"], ["evaluate", f"--data={theirs}"]):
         with pytest.raises(SystemExit, match="from hf://one, and these are from hf://two"):
@@ -292,7 +293,7 @@ def test_features_of_another_backbone_or_file_are_refused(gzsl, tmp_path):
 
     benchmark = support.write_xlsa17(tmp_path / "benchmark")
     shutil.copy(benchmark / "res101.mat", benchmark / "other.mat")
-    gzsl("train", f"--data={benchmark}", f"--out={benchmark}-run")
+    gzsl("train", f"--data={benchmark}", "--set=folds=0", f"--out={benchmark}-run")
     for flag in ("--features=other", f"--data={ours}"):
         with pytest.raises(SystemExit, match=r"from res101\.mat, and these"):
             gzsl("evaluate", f"--run={benchmark}-run", flag)
@@ -305,7 +306,7 @@ def test_classes_that_look_alike_are_named_before_training_and_in_the_report(
     attributes[13], attributes[15, :5] = attributes[12], attributes[14, :5]
     classes = Classes(DATA.classes.names, attributes, graph=DATA.classes.graph)
     folder = support.write_folder(tmp_path / "data", Dataset(classes, DATA.train, DATA.test))
-    gzsl("train", f"--data={folder}", f"--out={tmp_path}/run")
+    gzsl("train", f"--data={folder}", "--set=folds=0", f"--out={tmp_path}/run")
     assert "'class 12', 'class 13'; 'class 14', 'class 15'" in capsys.readouterr().err
     assert "<li>class 14, class 15</li>" in (tmp_path / "run/report.html").read_text()
 
@@ -313,7 +314,7 @@ def test_classes_that_look_alike_are_named_before_training_and_in_the_report(
 def test_tune_needs_no_symbolic_links(gzsl, run, tmp_path, monkeypatch):
     monkeypatch.delattr(os, "symlink")
     assert "Validation H" in gzsl(
-        "tune", f"--data={run.parent}/data", f"--out={tmp_path}", "--trials=1"
+        "tune", f"--data={run.parent}/data", f"--out={tmp_path}", "--trials=1", "--set=folds=1"
     )
 
 

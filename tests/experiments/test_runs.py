@@ -134,12 +134,13 @@ def test_a_users_own_files_are_refused_and_untouched(gzsl, tmp_path, command, fi
 
 
 def test_a_finished_run_is_never_overwritten(tmp_path):
-    _, results = train(DATA, Recipe(), 0, tmp_path)
+    recipe = Recipe(changes={"folds": 0})
+    _, results = train(DATA, recipe, 0, tmp_path)
     (tmp_path / "curves.json").write_text("the user's own")
     before = contents(tmp_path)
-    assert train(DATA, Recipe(), 0, tmp_path)[1] == results
+    assert train(DATA, recipe, 0, tmp_path)[1] == results
     with pytest.raises(InputError, match="a finished run with other"):
-        train(DATA, Recipe(), 1, tmp_path)
+        train(DATA, recipe, 1, tmp_path)
     assert contents(tmp_path) == before
 
 
@@ -158,7 +159,12 @@ def test_a_full_disk_gives_a_message_and_no_partial_file(gzsl, tmp_path, monkeyp
 
     monkeypatch.setattr(keras.Model, "save", fail)
     with pytest.raises(SystemExit, match="No space left"):
-        gzsl("train", f"--data={support.write_folder(tmp_path / 'data')}", f"--out={tmp_path}/run")
+        gzsl(
+            "train",
+            f"--data={support.write_folder(tmp_path / 'data')}",
+            "--set=folds=0",
+            f"--out={tmp_path}/run",
+        )
     assert not list(tmp_path.rglob("*.keras"))
 
 

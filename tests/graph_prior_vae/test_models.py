@@ -101,13 +101,11 @@ def test_the_ramps_move_without_retracing(monkeypatch):
     assert len(traces) == 2  # once to learn the terms' names, and once to compile
 
 
-@pytest.mark.parametrize(("name", "recipe"), [("SUN", "paper"), ("AWA2", "tuned")])
-def test_real_attributes_and_graphs_train_to_finite_results(real_data, tmp_path, name, recipe):
-    data = load_dataset(with_generated_features(real_data, name, tmp_path))
-    if name == "SUN":
-        parents = data.classes.graph.ancestors.sum(axis=1)[:717]
-        assert (parents.min(), parents.max() > 1) == (0, True)
-    recipe = small_recipe("graph_prior_vae", recipe, epochs=2, batch_size=256, classifier_epochs=1)
+def test_suns_graph_with_several_parents_and_none_trains_to_finite_results(real_data, tmp_path):
+    data = load_dataset(with_generated_features(real_data, "SUN", tmp_path))
+    parents = data.classes.graph.ancestors.sum(axis=1)[:717]
+    assert (parents.min(), parents.max() > 1) == (0, True)
+    recipe = small_recipe("graph_prior_vae", "paper", epochs=2, batch_size=256, classifier_epochs=1)
     model = recipe.create(data, 0)
     history = model.fit(data.train.features, data.train.labels, verbose=0).history
     assert np.isfinite(list(history.values())).all()

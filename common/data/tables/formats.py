@@ -31,9 +31,12 @@ def workbook_text(path: Path, log: ReadLog) -> str:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_limit("unpacked bytes", sum(member.file_size for member in archive.infolist()))
+    is_ods = path.suffix.lower() == ".ods"
     with CalamineWorkbook.from_path(path) as book:
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = {name: book.get_sheet_by_name(name) for name in visible}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in visible
+        }
         everything = book.sheet_names
     tables = [name for name, sheet in sheets.items() if min(sheet.height, sheet.width) > 1]
     chosen = [name for name in tables if plain(name) == plain(path.stem)] or tables or visible[:1]
@@ -45,7 +48,7 @@ def workbook_text(path: Path, log: ReadLog) -> str:
         if name != chosen[0]:
             log.pass_over(name, "another sheet", path)
     text = io.StringIO()
-    sheet, is_ods = sheets[chosen[0]], path.suffix.lower() == ".ods"
+    sheet = sheets[chosen[0]]
     merged = _ods_merges(path, chosen[0]) if is_ods else sheet.merged_cell_ranges
     csv.writer(text).writerows(_cells(sheet, merged or ()))
     return text.getvalue()

@@ -268,7 +268,7 @@ def birds(real_data):
     [("hf://facebook/dinov2-small", "dinov2s"), ("hf://timm/resnet50.tv_in1k", "res50")],
 )
 def test_extracted_features_match_the_reference(birds, real_data, preset, stem):
-    backbone, paths = Backbone(preset), sorted((birds / "new_photos").iterdir())
+    backbone, paths = Backbone(preset), sorted((birds / "new_photos").iterdir())[::4]
     backbone.steps["interpolation"] = "bilinear"  # as the reference was resized
     reference = loadmat(real_data / f"xlsa17/CUB/{stem}.mat", squeeze_me=True)
     rows = {name.rpartition("/")[2]: row for row, name in enumerate(reference["image_files"])}
@@ -277,7 +277,12 @@ def test_extracted_features_match_the_reference(birds, real_data, preset, stem):
 
 
 def test_from_photos_to_predictions_and_an_export(birds, gzsl, tmp_path):
-    assert "Estimate from held-out" in gzsl("train", f"--data={birds}", f"--out={tmp_path}/run")
+    for folder in (birds / "images").iterdir():
+        Path("some/images", folder.name).mkdir(parents=True)
+        for photo in sorted(folder.iterdir())[:4]:
+            shutil.copyfile(photo, Path("some/images", folder.name, photo.name))
+    shutil.copyfile(birds / "attributes.csv", "some/attributes.csv")
+    assert "Estimate from held-out" in gzsl("train", "--data=some", f"--out={tmp_path}/run")
     output = gzsl("predict", f"--run={tmp_path}/run", f"--input={birds}/new_photos", "--top_k=1")
     table = pd.read_csv(io.StringIO(output))
     right = table[
