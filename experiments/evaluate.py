@@ -58,13 +58,16 @@ def _of_run() -> dict[str, Any]:
 
 
 def _users_rows(path: Path, model: Any, origin: dict[str, Any]) -> Any:
+    import numpy as np
+
     from common.data.dataset import Dataset
     from common.data.labelled import read_tested
 
     classes, rows, parts, source = read_tested(path, model.classes, model.source)
     if str(path.resolve()) == origin.get("data") and "test" not in parts:
         raise InputError("The run's own data has no test rows. Give new labelled rows as --data.")
-    return Dataset(classes, rows.take(rows.labels[:0]), rows, source, path.resolve().name)
+    no_training_rows = rows.take(np.arange(0))
+    return Dataset(classes, no_training_rows, rows, source, path.resolve().name)
 
 
 def _benchmark(where: str, features: Any, model: Any) -> Any:
@@ -100,13 +103,10 @@ def _of_scores(path: Path) -> dict[str, Any]:
     from experiments.runs.evaluation import printed_figures
     from experiments.shared.inputs import read_scores
 
-    where = FLAGS.data or catalogue.EMBEDDED
-    graph = (
-        "none"
-        if catalogue.locate(where, FLAGS.features or "res101") in catalogue.BENCHMARKS
-        else "auto"
-    )
-    data = load_dataset(where, FLAGS.features or "res101", graph, attributes="names")
+    where, features = FLAGS.data or catalogue.EMBEDDED, FLAGS.features or "res101"
+    must_download_graph = catalogue.locate(where, features) in catalogue.BENCHMARKS
+    graph = "none" if must_download_graph else "auto"
+    data = load_dataset(where, features, graph, attributes="names")
     if not len(data.test):
         raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
     scores, labels = read_scores(path, data.classes.names), data.test.labels

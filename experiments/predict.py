@@ -6,6 +6,7 @@ gzsl predict --run=run --input=new_photos --where="striped and not carnivore"
 gzsl predict --run=few_shot_run --support=a_few_photos --input=new_photos
 """
 
+import contextlib
 import csv
 import sys
 from collections.abc import Iterator
@@ -64,12 +65,7 @@ def main() -> None:
 def _zero_shot(path: Path, log: ReadLog) -> tuple[Any, Iterator[Any]]:
     """The input, and the tables that answer it."""
     added = FLAGS.add_classes and cli.existing(FLAGS.add_classes, "add_classes")
-    listed = FLAGS.among not in ("all", "unseen") and Path(FLAGS.among).expanduser()
-    if listed and not listed.is_file() and "," not in FLAGS.among:
-        raise InputError(
-            f"--among takes all, unseen, names with commas between them, or a file. {listed} "
-            "does not exist."
-        )
+    among = _among(FLAGS.among)
     if FLAGS.where is not None:
         Rule(FLAGS.where)
     model = options.run_model()
@@ -81,16 +77,28 @@ def _zero_shot(path: Path, log: ReadLog) -> tuple[Any, Iterator[Any]]:
         table = class_table_for(model, added)
         with about(added):
             model.add_classes(list(table.attributes.index), table.attributes, table.parents)
-    among = FLAGS.among
-    if listed and listed.is_file():
-        among = list(read_class_table(listed, log).attributes.index)
-    elif listed:
-        names = next(csv.reader([among], skipinitialspace=True))
-        among = [name.strip() for name in names if name.strip()]
+    if isinstance(among, Path):
+        among = list(read_class_table(among, log).attributes.index)
     queries = open_input(path, model.source, log)
     if FLAGS.where is not None:
         return queries, _truths(model, queries.blocks)
     return queries, map(_as_printed, rank_batches(model, queries.blocks, FLAGS.top_k, among))
+
+
+def _among(text: str) -> Any:
+    """`all` or `unseen`, a file of names, or the names themselves."""
+    if text in ("all", "unseen"):
+        return text
+    with contextlib.suppress(OSError):  # Many names are too long to be a file's.
+        if Path(text).expanduser().is_file():
+            return Path(text).expanduser()
+    if "," not in text:
+        raise InputError(
+            f"--among takes all, unseen, names with commas between them, or a file. {text} "
+            "does not exist."
+        )
+    names = next(csv.reader([text], skipinitialspace=True))
+    return [name.strip() for name in names if name.strip()]
 
 
 def _few_shot(path: Path, log: ReadLog, results: dict[str, Any]) -> tuple[Any, Iterator[Any]]:

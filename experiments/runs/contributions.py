@@ -55,8 +55,8 @@ def of_additions(model: Any, test: Rows, harmonic: float, examples: Rows | None 
     lines, present = [], model.class_table()
     for evidence, (counts, sums) in kinds.items():
         table = model.class_table(trial=Evidence(-counts, -sums))
-        if np.array_equal(table.prototypes, present.prototypes):  # or a model that cannot undo it
-            continue
+        if np.array_equal(table.prototypes, present.prototypes):
+            continue  # There was none, or this model's scores do not come from the head.
         if math.isnan(harmonic):
             where = "nothing, as that needs test rows of seen and unseen classes"
             lines.append(_line(evidence, math.nan, where))

@@ -22,8 +22,6 @@ from experiments.runs.predictions import write_predictions
 from experiments.runs.updated import weights_digest
 from experiments.shared import cli
 
-FIGURES_FILE = "figures.json"
-
 
 def printed_figures(evaluation: Evaluation, graph: LabelGraph | None) -> dict[str, float | None]:
     """In percent, but for the distances, which are in edges."""
@@ -59,7 +57,7 @@ def evaluate(
     try:
         write_text(folder / runs.REPORT, page)
         write_predictions(folder, evaluation.verdicts, model.classes.names)
-        write_text(folder / FIGURES_FILE, json.dumps(figures, indent=2) + "\n")
+        write_text(folder / "figures.json", json.dumps(figures, indent=2) + "\n")
         cli.say(f"Report: {folder / runs.REPORT}")
     except OSError as error:
         if out:

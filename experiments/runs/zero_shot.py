@@ -82,7 +82,7 @@ def train(
             return run.folder, results
         model, curves = _fit(run, board, data, examples, extras, recipe, seed)
         facts = {"recipe": recipe.base, "test_fingerprint": test_fingerprint}
-        added = examples if model.settings.few_rows != 0 else examples.take(examples.labels[:0])
+        added = examples if model.settings.few_rows != 0 else examples.take(np.arange(0))
         return run.folder, _finish(run, board, model, data, curves, added, **facts)
 
 

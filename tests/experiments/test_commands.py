@@ -19,6 +19,7 @@ from common.evaluation.metrics import Verdicts
 from experiments import save_run
 from experiments.__main__ import COMMANDS
 from experiments.papers.studies import STUDIES
+from experiments.papers.tables import TABLES
 from proto_ltn import ProtoLTN
 from tests import support
 
@@ -120,6 +121,8 @@ def test_added_classes_are_named_and_formulas_stay_text(gzsl, run, tmp_path):
 def test_among_takes_names_with_commas_between_them(gzsl, run):
     ranks = predicted(gzsl, run, run.parent / "test.npy", "--among=Class_3, class 14")
     assert set(ranks["class"]) == {"class 3", "class 14"}
+    longer_than_a_file_name = "--among=" + "class 3, class 14, " * 20
+    assert predicted(gzsl, run, run.parent / "test.npy", longer_than_a_file_name).equals(ranks)
     with pytest.raises(SystemExit, match="no class 'clas 3'"):
         predicted(gzsl, run, run.parent / "test.npy", "--among=clas 3,class 14")
 
@@ -227,6 +230,26 @@ def test_reproduce_prints_published_figures_and_skips_finished_runs(
     capsys.readouterr()
     assert gzsl("reproduce", *flags) == output
     assert capsys.readouterr().err.count("already holds") == 2
+
+
+def test_reproduce_gives_the_chosen_classifier_epochs_beside_the_stated(gzsl, run, monkeypatch):
+    small = support.small_recipe("cada_vae", "paper", epochs=1, folds=1, classifier_epochs=None)
+    row = TABLES["classifier_epochs"][3]
+    assert row.recipe.settings().classifier_epochs is None
+    monkeypatch.setitem(TABLES, "classifier_epochs", [row._replace(recipe=small)])
+    gzsl(
+        "reproduce",
+        "--table=classifier_epochs",
+        f"--data={run.parent}/data",
+        "--seeds=1",
+        "--out=out",
+    )
+    record, (folder,) = (
+        pd.read_csv("out/classifier_epochs.csv").iloc[0],
+        Path("out").glob("*/*seed0"),
+    )
+    assert record.classifier_epochs == results_of(folder)["settings"]["classifier_epochs"]
+    assert len(list(map(float, record.at_stated_epochs.split(" / ")))) == 3
 
 
 def test_a_study_prints_a_line_for_each_variant(gzsl, run, monkeypatch):

@@ -101,6 +101,7 @@ def test_a_notebook_gets_plots_and_readable_objects(untested):
     model, test = untested[0], (DATA.test.features, DATA.test.labels)
     for plot in (plots.prototype_map(model, *test), plots.seen_unseen_curve(model, *test)):
         assert "<svg" in plot._repr_svg_()
+    assert [axes.get_title() for axes in plots.loss_curves(model.history).axes][:1] == ["loss"]
     with pytest.raises(InputError, match="needs a VAE"):
         plots.graph_map(model)
     assert "12 seen and 4 unseen classes; estimate: T1" in repr(model)

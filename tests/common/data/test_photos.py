@@ -22,6 +22,7 @@ from common.data.photos import class_photos, decode
 from common.data.small_images import read_small_images
 from common.files import cache_folder
 from common.layers.pixels import upright_pixels
+from experiments.runs.folder import load_model
 from tests import support
 
 
@@ -197,6 +198,10 @@ def test_labelled_photos_are_scored_with_no_class_table_and_mistakes_are_shown(
         True,
         True,
     )
+
+    model = load_model(tmp_path / "run/model.keras")
+    paths = [tmp_path / "new/Dark/a.png", f"{tmp_path}/new/warm/b.png"]
+    assert model.classify(paths)["class"].tolist() == ["dark", "warm"]
 
     own = json.loads(gzsl("evaluate", f"--run={tmp_path}/run", f"--data={tmp_path}/data/images"))
     assert own["trained_on"] == own["rows"] == 15
