@@ -173,8 +173,8 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         """With `trial`, as it would be if the head had that evidence too."""
         self.require_fitted()
         prototypes = self.head.posterior(self.embed_classes(self.descriptions), trial=trial)
-        novelty = self.head.novelty(self.trained, trial)
-        isolation = self.head.isolation(prototypes, self.trained, self.chosen.neighbours or 3)
+        novelty = self.head.novelty(trial)
+        isolation = self.head.isolation(prototypes, self.chosen.neighbours or 3)
         offset = self.calibrator.offset.value if calibrated else 0.0
         # As for a Gaussian that is wider by this factor, about a less certain prototype.
         widening = 1 + self.head.spread.value * novelty

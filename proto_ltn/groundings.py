@@ -18,9 +18,10 @@ from common import devices
 from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.layers.head import usual_count
-from common.layers.moments import shrunk
+from common.layers.moments import Moments, shrunk
 from common.layers.state import State
 from proto_ltn import kernel
+from proto_ltn.regression import Regression
 from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.views import Block, Look, Whitened
 
@@ -64,7 +65,7 @@ class KernelGrounding(keras.layers.Layer):
 
     Attributes:
         blocks: The first part of `getEmbedding`: see `views`.
-        misses: Its `axes` `[axes, units]` are the second: see `kernel.shrinking_axes`.
+        misses: Its `axes` `[axes, units]` are the second: see `regression.Misses`.
         wording: For rows of text, its `slopes` `[width, units]` take a class's embedded words to
             where the regression starts from, as they lie among the rows themselves.
         regression: Its `slopes` `[seen, units]` take kernel features to a prior. `decay` is their
@@ -94,9 +95,8 @@ class KernelGrounding(keras.layers.Layer):
             block.whitening.store(power=look.power)
             block.observe(rows)
             if weight:
-                parts.append(
-                    block.whiten(block.moments(rows), self.settings.shrinkage or 0.0, weight)
-                )
+                moments = Moments.of(rows, block.compress)
+                parts.append(block.whiten(moments, self.settings.shrinkage or 0.0, weight))
                 weights.append(weight)
         return Whitened.join(parts, weights)
 
@@ -112,8 +112,9 @@ class KernelGrounding(keras.layers.Layer):
 
     def describe(self, classes: Classes, labels: np.ndarray, attributes: np.ndarray) -> np.ndarray:
         """`[labels, seen]` features whose products are the kernel, and then any embedded words."""
-        values = kernel.class_kernel(classes, labels, self.seen, self.settings, attributes)
-        root = kernel.kernel_root(self.seen_kernel(classes))
+        both = np.r_[labels, self.seen], np.vstack([attributes, classes.attributes[self.seen]])
+        values = kernel.class_kernel(classes, both[0], self.seen, self.settings, both[1])
+        values, root = values[: len(labels)], kernel.kernel_root(values[len(labels) :])
         features = linalg.solve_triangular(root, values.T, lower=True, check_finite=False).T
         if self.text_model:
             words = classes.embeddings[self.text_model]
@@ -123,27 +124,21 @@ class KernelGrounding(keras.layers.Layer):
     def place(self, descriptions: tf.Tensor) -> tf.Tensor:
         # A GPU rounds float32 products to 10 bits, and a wide kernel's values differ by less.
         slopes = tf.concat([self.regression.slopes.value, self.wording.slopes.value], axis=0)
-        descriptions = tf.cast(descriptions[:, : slopes.shape[0]], tf.float64)
+        descriptions = tf.cast(descriptions[:, : tf.shape(slopes)[0]], tf.float64)
         return tf.cast(tf.matmul(descriptions, tf.cast(slopes, tf.float64)), tf.float32)
 
-    def regress(self, descriptions: np.ndarray, whitened: Whitened) -> np.ndarray:
-        """From the seen classes' descriptions and whitened means. Returns those means shrunk."""
-        settings, (counts, means, _, basis) = self.settings, whitened
-        features, words = np.split(descriptions.astype(float), [len(counts)], axis=1)
-        wording, left = means[:0], means
-        if basis is not None:
-            starts = words @ basis
-            scale = (starts * means).sum() / max(np.square(starts).sum(), 1e-12)
-            wording, left = np.float32(scale) * basis, means - scale * starts
-        ridges = kernel.class_ridges(counts, settings)
-        coefficients, misses = kernel.regress(features @ features.T, left, ridges)
+    def regress(self, regression: Regression) -> np.ndarray:
+        """Puts the weights at the solution. Returns the seen classes' means, shrunk."""
+        settings, (counts, means, *_) = self.settings, regression.whitened
+        slopes, misses = regression.solve(settings.ridge or 0.0, settings.mean_share or 0.0)
         strength = (settings.miss_shrinkage or 0.0) * self.width  # Whitening divides by its root.
-        self.misses.store(axes=kernel.shrinking_axes(misses, strength))
-        slopes = self.shrink((features.T @ coefficients).astype(np.float32))
+        self.misses.store(axes=misses.shrinking_axes(strength))
+        shrunken = self.shrink(np.vstack([slopes, means, regression.wording])).numpy()
+        slopes, means, wording = np.split(shrunken, [len(counts), 2 * len(counts)])
         decay = (settings.ridge or 0.0) * usual_count(counts) * (1 - (settings.mean_share or 0.0))
         self.regression.store(slopes=slopes, decay=decay, rows=counts.sum())
-        self.wording.store(slopes=self.shrink(wording))
-        return self.shrink(means).numpy()
+        self.wording.store(slopes=wording)
+        return means
 
     def penalty(self, model: Any, batch_size: tf.Tensor) -> tf.Tensor:
         """This batch's share of the slopes' decay, and of the head's pull towards the priors."""

@@ -1,4 +1,4 @@
-"""Kernel ridge regression from a class's description to its prototype, in closed form."""
+"""How alike two classes are, by all that describes them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from scipy import linalg
 
 from common.data.classes import Classes
 from common.layers.conditioning import condition_attributes
-from common.layers.head import usual_count
 from proto_ltn.settings import ProtoLTNSettings
 
 _JITTER = 1e-7  # Classes with one description make the kernel singular.
@@ -55,33 +54,3 @@ def _gaussian(rows: np.ndarray, columns: np.ndarray, width: float) -> np.ndarray
 def kernel_root(kernel: np.ndarray) -> np.ndarray:
     """The lower triangle whose rows are the seen classes' features: their products are `kernel`."""
     return linalg.cholesky(kernel + _JITTER * np.eye(len(kernel)), lower=True, check_finite=False)
-
-
-def class_ridges(counts: np.ndarray, settings: ProtoLTNSettings) -> np.ndarray:
-    """How far each class's mean may lie from its prior: `ridge`, and more for few rows."""
-    share = settings.mean_share or 0.0
-    return (settings.ridge or 0.0) * (share + (1 - share) * usual_count(counts) / counts)
-
-
-def regress(
-    kernel: np.ndarray, means: np.ndarray, ridges: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients, and by how much each class's mean is missed when that class is left out."""
-    inverse = np.linalg.inv(kernel + np.diag(ridges))
-    coefficients = inverse @ means
-    return coefficients, coefficients / inverse.diagonal()[:, None]
-
-
-def shrinking_axes(misses: np.ndarray, strength: float) -> np.ndarray:
-    """`[axes, units]`, such that `x - x @ axes.T @ axes` shrinks where prototypes miss.
-
-    Each principal direction of the misses is scaled by 1 / sqrt(1 + strength x their variance).
-    """
-    if len(misses) < misses.shape[1]:
-        squares, mixes = np.linalg.eigh(misses @ misses.T)
-        axes = mixes.T @ misses / np.sqrt(np.maximum(squares, 1e-12))[:, None]
-    else:
-        squares, columns = np.linalg.eigh(misses.T @ misses)
-        axes = columns.T
-    lost = 1 - 1 / np.sqrt(1 + strength * np.maximum(squares, 0) / len(misses))
-    return axes * np.sqrt(lost)[:, None]

@@ -33,7 +33,7 @@ class NamePredicate(State):
     def matches(self, readings: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         """`[rows, labels]`, from readings that end with what `read` gave."""
         names = tf.gather(self.embeddings.value, labels)
-        cosines = tf.matmul(readings[:, -names.shape[1] :], names, transpose_b=True)
+        cosines = tf.matmul(readings[:, -self.embeddings.shape[1] :], names, transpose_b=True)
         return self.weight.value * (cosines - 1)
 
 

@@ -93,19 +93,17 @@ class Block(keras.layers.Layer):
         self.whitening.build((None, look.stop - look.start))
         self.built = True
 
-    def prepare(self, features: tf.Tensor) -> tf.Tensor:
+    def compress(self, features: tf.Tensor) -> tf.Tensor:
+        """All that comes before the whitening."""
         columns = features[:, self.columns]
-        return self.straying.call(columns) if self.straying else columns
+        return self.whitening.compress(self.straying.call(columns) if self.straying else columns)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        return self.whitening.call(self.prepare(features))
+        return self.whitening.project(self.compress(features))
 
     def observe(self, rows: Rows) -> None:
         if self.straying:
             self.straying.adapt(rows.features)
-
-    def moments(self, rows: Rows) -> Moments:
-        return Moments.of(rows, lambda block: self.whitening.compress(self.prepare(block)))
 
     def whiten(self, moments: Moments, shrinkage: float, weight: float = 1.0) -> Whitened:
         """Returns the class means and the noise, as they are before the `weight`."""

@@ -25,8 +25,10 @@ from proto_ltn.axioms import taxonomy
 from proto_ltn.groundings import KernelGrounding, NetworkGrounding
 from proto_ltn.names import NEARNESS_SCALE, NameGrounding, NamePredicate
 from proto_ltn.predicates import RELATION_UNITS, Examples, Prototypes
-from proto_ltn.search import KernelValidation, evidence_switches, search
+from proto_ltn.regression import Regression
+from proto_ltn.search import evidence_switches, search
 from proto_ltn.settings import ProtoLTNSettings
+from proto_ltn.validation import KernelValidation
 from proto_ltn.world import ZeroShotWorld
 
 _FEW_CLASSES = 200
@@ -167,15 +169,16 @@ class ProtoLTN(ZeroShotModel):
         if self.chosen.grounding == "kernel":
             if len(np.unique(rows.labels)) < self.trained.sum():
                 raise InputError("These rows lack some of the seen classes. Make a new model.")
-            self.place_prototypes(self.grounding.whiten(rows, self._looks(rows)))
+            whitened = self.grounding.whiten(rows, self._looks(rows))
+            self.place_prototypes(Regression(self.descriptions.numpy()[self.trained], whitened))
         else:
             super().fit_head(rows)
         self.adapt_predicates()
 
-    def place_prototypes(self, whitened: views.Whitened) -> None:
+    def place_prototypes(self, regression: Regression) -> None:
         """The closed form, from the trained classes' counts and whitened means."""
-        counts, means, noise, _ = whitened
-        shrunk = self.grounding.regress(self.descriptions.numpy()[self.trained], whitened)
+        counts, means, noise, _ = regression.whitened
+        shrunk = self.grounding.regress(regression)
         all_counts, sums = (
             np.zeros(len(self.trained)),
             np.zeros((len(self.trained), means.shape[1]), "f4"),
@@ -209,10 +212,12 @@ class ProtoLTN(ZeroShotModel):
 
     def reconfigure(self, settings: ProtoLTNSettings) -> None:
         """For the search: takes other settings, for which `place_prototypes` must then solve."""
-        stale = settings.of_kernel != self.chosen.of_kernel or not len(self.descriptions)
+        is_first, previous = not len(self.descriptions), self.chosen
         self.chosen = self.grounding.settings = settings
-        if stale:
+        if is_first:
             self.describe_classes()
+        elif settings.of_kernel != previous.of_kernel:
+            super().describe_classes()  # The predicates' descriptions depend on no setting.
 
     def fit_head(self, rows: Rows) -> None:
         if self.chosen.grounding != "kernel":  # The kernel's embedding never changes.
@@ -242,7 +247,7 @@ class ProtoLTN(ZeroShotModel):
         if not self.reads_attributes and not self.names:
             return table
         labels = tf.range(len(self.classes), dtype=tf.float32)
-        return table._replace(others=(labels, self.head.novelty(self.trained, trial)))
+        return table._replace(others=(labels, self.head.novelty(trial)))
 
     def conjuncts(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         """`[rows, classes]`: the log-truths of all that `isOfClass` conjoins with Eq. 16."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -17,6 +17,7 @@ from common.evaluation.calibration import Calibration, HeldOut, best_temperature
 from common.evaluation.folds import Fold, balanced_sample, fold_count, validation_folds
 from common.evaluation.metrics import Verdicts
 from common.evaluation.scoring import Embedded
+from common.evaluation.trials import Winners, fetched, winners
 from common.layers.geometry import lengths
 from common.settings import ZeroShotSettings
 
@@ -38,14 +39,20 @@ class FoldModel(NamedTuple):
     ) -> HeldOut:
         """Before calibration, for the classes in the mask `among`, and for these rows or all."""
         classes, twin = np.flatnonzero(among), self.twin
-        chosen = np.arange(len(self.labels)) if rows is None else rows
-        chosen = chosen[:: -(-len(chosen) * len(classes) // _HELD_OUT_SCORES)]
-        embedded = self.rows if len(chosen) == len(self.labels) else self.rows.take(chosen)
+        sample = self.sample(len(classes), rows)
         table = (table or twin.class_table(calibrated=False)).take(classes)
-        labels = np.searchsorted(classes, self.labels[chosen])
+        scores = twin.score_points(sample.rows, table).numpy()
         return HeldOut(
-            twin.score_points(embedded, table).numpy(), labels, twin.trained[among], classes
+            scores, np.searchsorted(classes, sample.labels), twin.trained[among], classes
         )
+
+    def sample(self, classes: int, rows: np.ndarray | None = None) -> FoldModel:
+        """As many of these rows, or of all, as may be scored for so many classes."""
+        chosen = np.arange(len(self.labels)) if rows is None else rows
+        chosen = chosen[:: -(-len(chosen) * classes // _HELD_OUT_SCORES)]
+        if len(chosen) == len(self.labels):
+            return self
+        return FoldModel(self.twin, self.rows.take(chosen), self.labels[chosen])
 
     def squared_errors(self) -> tuple[np.ndarray, np.ndarray]:
         """How far rows lie from their prototypes: those of trained classes, and the others."""
@@ -145,9 +152,19 @@ class CrossValidation:
 
         return keras.callbacks.LambdaCallback(on_epoch_end=log_figures)
 
-    def verdicts(self, number: int, settings: ZeroShotSettings) -> Verdicts:
+    def verdicts(self, number: int, grid: Sequence[ZeroShotSettings]) -> list[Verdicts]:
         """For the search, in which only the training classes compete."""
-        return self.fold_model(number, settings, self.epochs).scores(self.among).verdicts()
+        trials = []
+        for settings in grid:
+            fold, step = self.trial(number, settings)
+            twin, rows, labels = fold.sample(self.among.sum())
+            sides = (self.among & twin.trained, self.among & ~twin.trained)
+            trials.append(step(twin, rows, *(tf.constant(np.flatnonzero(side)) for side in sides)))
+        return fetched(trials, labels, twin.trained)
+
+    def trial(self, number: int, settings: Any) -> tuple[FoldModel, Callable[..., Winners]]:
+        """A fold's model, and what finds its `winners`. For one use, that is not worth tracing."""
+        return self.fold_model(number, settings, self.epochs), winners
 
     def calibration(
         self, settings: ZeroShotSettings, epochs: int, callbacks: Sequence[Any] = ()

@@ -22,17 +22,24 @@ class Search(Generic[S]):
     """
 
     def __init__(self, validation: CrossValidation, given: S, best: S) -> None:
-        self.given, self.best, self._folds = given, best, len(validation.folds)
+        self.given, self.best = given, best
         self.is_possible, self.trials = validation.can_search, dict[S, dict[str, float]]()
-        self._verdicts = functools.cache(validation.verdicts)
+        self._validation = validation
+        self._verdicts: list[dict[S, Verdicts]] = [{} for _ in validation.folds]
         self.figures = functools.cache(self._figures)
         # A change must gain more than the noise of H, or it would only fit the folds.
         self._margin = max(0.15 / len(validation.rows) ** 0.5, 0.15 / validation.among.sum())
 
+    def _try(self, grid: Sequence[S], folds: int | None = None) -> None:
+        """A fold at a time, so that its trials share their factorisations and one transfer."""
+        for number, known in enumerate(self._verdicts[:folds]):
+            if new := [settings for settings in dict.fromkeys(grid) if settings not in known]:
+                known.update(zip(new, self._validation.verdicts(number, new), strict=True))
+
     def _figures(self, settings: S, folds: int | None = None) -> dict[str, float]:
         """On the first `folds`, or on all."""
-        parts = [self._verdicts(number, settings) for number in range(folds or self._folds)]
-        curve = Verdicts.join(parts).curve()
+        self._try([settings], folds)
+        curve = Verdicts.join(known[settings] for known in self._verdicts[:folds]).curve()
         return curve.figures(best_offset(curve) if settings.offset is None else settings.offset)
 
     def merit(self, settings: S, folds: int | None = None) -> float:
@@ -61,8 +68,10 @@ class Search(Generic[S]):
 
     def _improve(self, trials: list[S], race: bool) -> bool:
         enough = self.merit(self.best) + self._margin
-        if race and self._folds > 2:
+        if race and len(self._verdicts) > 2:
+            self._try(trials, 2)
             trials = [trial for trial in trials if self.merit(trial, 2) >= self.merit(self.best, 2)]
+        self._try(trials)
         winner = max(trials, key=self.merit, default=self.best)
         if self.merit(winner) <= enough:
             return False

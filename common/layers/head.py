@@ -29,6 +29,7 @@ class PrototypeHead(State):
     Attributes:
         counts, sums: The `Evidence` of the training rows.
         added_counts, added_sums: That of whatever came later, which another `fit` leaves alone.
+        trained_labels: Of the classes that the priors learnt from.
         strengths: `[classes]`.
         description_strength: The strength of a whole description, for a class that did not train.
         usual_count: The median count of the classes that did.
@@ -46,6 +47,7 @@ class PrototypeHead(State):
             sums=matrix,
             added_counts=vector,
             added_sums=matrix,
+            trained_labels=vector,
             strengths=vector,
             description_strength=USUAL_STRENGTH,
             usual_count=1,
@@ -68,7 +70,7 @@ class PrototypeHead(State):
         state = {"counts": counts, "sums": sums, "strengths": strengths, "usual_count": usual}
         if self.added_sums.shape != sums.shape:
             state |= {"added_counts": np.zeros(len(counts)), "added_sums": np.zeros(sums.shape)}
-        self.store(**state)
+        self.store(trained_labels=np.flatnonzero(trained), **state)
 
     def weigh_descriptions(self, trained: np.ndarray, described: np.ndarray) -> None:
         """Sets the other classes' strengths, by the known share of each one's description."""
@@ -115,7 +117,7 @@ class PrototypeHead(State):
         )
         return priors + (sums - counts[:, None] * priors) / (counts + strengths)[:, None]
 
-    def novelty(self, trained: np.ndarray, trial: Evidence | None = None) -> tf.Tensor:
+    def novelty(self, trial: Evidence | None = None) -> tf.Tensor:
         """`[classes]`: 1 for a description alone, falling to 0 for as much as trained classes had.
 
         It follows the posterior's variance, 1 / (strength + count).
@@ -124,19 +126,22 @@ class PrototypeHead(State):
         most = 1 / self.description_strength.value
         least = 1 / (self.description_strength.value + self.usual_count.value)
         share = (1 / (counts + self.strengths.value) - least) / (most - least)
-        return tf.clip_by_value(share, 0, 1) * tf.constant(~trained, tf.float32)
+        trained = tf.cast(self.trained_labels.value, tf.int32)
+        return tf.tensor_scatter_nd_update(
+            tf.clip_by_value(share, 0, 1), trained[:, None], tf.zeros_like(trained, tf.float32)
+        )
 
-    def isolation(self, prototypes: tf.Tensor, trained: np.ndarray, neighbours: int) -> tf.Tensor:
+    def isolation(self, prototypes: tf.Tensor, neighbours: int) -> tf.Tensor:
         """`[classes]`: each prototype's mean squared distance to the nearest trained ones.
 
         A novel prototype that crowds trained ones takes rows from all around it, so the others
         get a little of this added to their scores.
         """
-        if not trained.any():
-            return tf.zeros(len(trained))
-        others = tf.gather(prototypes, np.flatnonzero(trained))
+        if not self.trained_labels.shape[0]:
+            return tf.zeros_like(self.counts.value)
+        others = tf.gather(prototypes, tf.cast(self.trained_labels.value, tf.int32))
         nearness = -squared_distances(prototypes, others, self.cosine.value)
-        nearest = tf.math.top_k(nearness, min(neighbours, trained.sum())).values
+        nearest = tf.math.top_k(nearness, tf.minimum(neighbours, tf.shape(others)[0])).values
         return -tf.reduce_mean(nearest, axis=1)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,7 @@ from common.layers.head import Evidence
 Transform = Callable[[tf.Tensor], tf.Tensor]
 _NARROW = 256  # Up to this width, a whole covariance is always cheap.
 _KEPT_VALUES = 2**25  # Up to this many, transformed rows are kept between the two passes.
+_STRIPS = 4
 _ROWS, _LABELS = tf.TensorSpec((None, None)), tf.TensorSpec((None,), tf.int32)
 
 
@@ -59,8 +61,15 @@ def _residuals(values: tf.Tensor, labels: tf.Tensor, means: tf.Tensor) -> tf.Ten
 
 @tf.function(input_signature=[_ROWS, _LABELS, _ROWS], autograph=False)
 def _scatter(values: tf.Tensor, labels: tf.Tensor, means: tf.Tensor) -> tf.Tensor:
-    residuals = _residuals(values, labels, means)
-    return tf.matmul(residuals, residuals, transpose_a=True)
+    """It is symmetric, so only the blocks on and below the diagonal are multiplied."""
+    width, strips = tf.shape(values)[1], range(_STRIPS)
+    sizes = tf.stack([(width + n) // _STRIPS for n in strips])
+    parts = tf.split(_residuals(values, labels, means), sizes, axis=1, num=_STRIPS)
+    lower = [
+        [tf.matmul(parts[i], part, transpose_a=True) for part in parts[: i + 1]] for i in strips
+    ]
+    rows = [[*lower[i], *(tf.transpose(row[i]) for row in lower[i + 1 :])] for i in strips]
+    return tf.concat([tf.concat(row, axis=1) for row in rows], axis=0)
 
 
 class Whitener(NamedTuple):
@@ -86,7 +95,8 @@ def shrunk(points: Any, axes: Any) -> tf.Tensor:
     return points - tf.matmul(tf.matmul(points, axes, transpose_b=True), axes)
 
 
-class Moments(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Moments:
     """Of the classes that have rows, in the order of their labels.
 
     Attributes:
@@ -99,21 +109,35 @@ class Moments(NamedTuple):
     counts: np.ndarray
     means: np.ndarray
     scatter: np.ndarray
+    _spans: dict[bool, _Span] = dataclasses.field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, rows: Rows, transform: Transform) -> Moments:
         _, labels, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
-        rows, counts = Rows(rows.features, labels), counts.astype(np.float32)
-        is_small = math.prod(rows.features.shape) <= _KEPT_VALUES
-        kept = list(_blocks(rows, transform)) if is_small else None
+        blocks = functools.partial(_blocks, Rows(rows.features, labels), transform)
+        if math.prod(rows.features.shape) > _KEPT_VALUES:
+            return cls._of_blocks(blocks, counts)
+        kept = list(blocks())
+        return cls._of_blocks(lambda: kept, counts)
+
+    @classmethod
+    def of_tensor(cls, values: tf.Tensor, labels: np.ndarray) -> Moments:
+        """Of rows that are on the device already."""
+        _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        return cls._of_blocks(lambda: [(values, tf.constant(labels, tf.int32))], counts)
+
+    @classmethod
+    def _of_blocks(cls, blocks: Callable[[], Iterable[Any]], counts: np.ndarray) -> Moments:
+        """Passes twice over the `blocks`, each of which holds values and labels."""
+        rows, counts = int(counts.sum()), counts.astype(np.float32)
         sums = functools.partial(tf.math.unsorted_segment_sum, num_segments=len(counts))
-        means = _total(sums, kept or _blocks(rows, transform)) / counts[:, None]
-        blocks, centres = kept or _blocks(rows, transform), tf.constant(means)
-        if max(2 * len(rows), _NARROW) < means.shape[1]:
-            residuals = np.concatenate([_residuals(*block, centres) for block in blocks])
-            return cls(counts, means, residuals / np.float32(len(rows) ** 0.5))
-        scatters = (devices.summed(lambda *b: _scatter(*b, centres), *block) for block in blocks)
-        return cls(counts, means, (functools.reduce(tf.add, scatters) / len(rows)).numpy())
+        means = _total(sums, blocks()) / counts[:, None]
+        centres = tf.constant(means)
+        if max(2 * rows, _NARROW) < means.shape[1]:
+            residuals = np.concatenate([_residuals(*block, centres) for block in blocks()])
+            return cls(counts, means, residuals / np.float32(rows**0.5))
+        scatters = (devices.summed(lambda *b: _scatter(*b, centres), *block) for block in blocks())
+        return cls(counts, means, (functools.reduce(tf.add, scatters) / rows).numpy())
 
     @property
     def centre(self) -> np.ndarray:
@@ -127,14 +151,16 @@ class Moments(NamedTuple):
     def within(self) -> np.ndarray:
         return self.scatter.T @ self.scatter if self.is_factored else self.scatter
 
-    def whitening(self, shrinkage: float, by_column: bool) -> tuple[Whitener, float]:
-        """The map that takes the shrunken covariance within classes to the identity.
+    def whitening(
+        self, shrinkage: float, by_column: bool, factor: float = 1.0
+    ) -> tuple[Whitener, float]:
+        """The map that takes the shrunken covariance within classes to the identity, x `factor`.
 
         The covariance is shrunk towards its mean eigenvalue or, `by_column`, towards its
         diagonal, which makes the result independent of each column's unit.
 
         Also returns a new row's squared distance from its class's true mean under that map,
-        or 0 if no class has two rows.
+        before the factor, or 0 if no class has two rows.
         """
         # Few rows say little of the spread within classes. That between them then sets the scale,
         # and the covariance is shrunk the more.
@@ -148,12 +174,16 @@ class Moments(NamedTuple):
             variance = np.full_like(variance, variance.mean())
         constant = variance <= 1e-12 * np.square(self.centre, dtype=float) + 1e-30
         scale = np.where(constant, 0, 1 / np.sqrt(np.maximum(variance, 1e-30))).astype(np.float32)
-        invert = _in_span if self.is_factored else _by_cholesky
-        whitener, fitted = invert(self.scatter, scale, shrinkage)
+        if self.is_factored:
+            if by_column not in self._spans:
+                self._spans[by_column] = _Span(self.scatter, scale)
+            whitener, fitted = self._spans[by_column].whitener(shrinkage)
+        else:
+            whitener, fitted = _by_cholesky(self.scatter, scale, shrinkage)
         # The training rows' own squared distance is too small, as the map was fitted to them.
         noise = fitted * rows / freedom / max(1 - fitted / freedom, 0.02) if freedom else 0.0
         rescaling = (1 + shrinkage) / (1 + asked)  # keeps folds and the whole on one scale
-        return whitener.times(rescaling**0.5), noise * rescaling
+        return whitener.times(factor * rescaling**0.5), noise * rescaling
 
 
 def _by_cholesky(within: np.ndarray, scale: np.ndarray, shrinkage: float) -> tuple[Whitener, float]:
@@ -169,12 +199,22 @@ def _by_cholesky(within: np.ndarray, scale: np.ndarray, shrinkage: float) -> tup
     return Whitener(matrix, scale[:0], matrix[:0]), max(len(scale) - shrinkage * squares, 0)
 
 
-def _in_span(rows: np.ndarray, scale: np.ndarray, shrinkage: float) -> tuple[Whitener, float]:
-    """The same distances, from a factorisation of `[rows, rows]`."""
-    scaled = (rows * scale).astype(float)
-    squares, mixes = np.linalg.eigh(scaled @ scaled.T)
-    squares = np.maximum(squares, 1e-12)
-    lost = 1 - np.sqrt(shrinkage / (squares + shrinkage))
-    axes = ((mixes * np.sqrt(lost / squares)).T @ scaled).astype(np.float32)
-    whitener = Whitener(np.zeros((len(scale), 0), "f4"), scale / np.float32(shrinkage**0.5), axes)
-    return whitener, float((squares / (squares + shrinkage)).sum())
+class _Span:
+    """The same distances for every shrinkage, from one factorisation of `[rows, rows]`."""
+
+    def __init__(self, rows: np.ndarray, scale: np.ndarray) -> None:
+        scaled = (rows * scale).astype(float)
+        squares, mixes = np.linalg.eigh(scaled @ scaled.T)
+        self.scale, self.squares = scale, np.maximum(squares, 1e-12)
+        self.directions = ((mixes / np.sqrt(self.squares)).T @ scaled).astype(np.float32)
+
+    def whitener(self, shrinkage: float) -> tuple[Whitener, float]:
+        lost = 1 - np.sqrt(shrinkage / (self.squares + shrinkage))
+        axes = self.directions * np.sqrt(lost).astype(np.float32)[:, None]
+        nothing, scale = (
+            np.zeros((len(self.scale), 0), "f4"),
+            self.scale / np.float32(shrinkage**0.5),
+        )
+        return Whitener(nothing, scale, axes), float(
+            (self.squares / (self.squares + shrinkage)).sum()
+        )

@@ -27,32 +27,37 @@ class State(keras.layers.Layer):
         self._trained, self._names = frozenset(trained), " ".join(values)
         self.is_migrated = False  # If so, the file being loaded has nothing for this layer.
         self._strategy = devices.present_strategy()
-        self._create(values)
+        for key, value in values.items():
+            setattr(self, key, self._variable(key, value))
         self.built = True
 
     def _lock_state(self) -> None:
         """Keras would forbid new variables once the layer is built."""
 
-    def _create(self, values: dict[str, Any]) -> None:
+    def _variable(self, name: str, value: Any) -> keras.Variable:
         """Only trained ones are mirrored. Others may be empty, which workers cannot exchange."""
-        for name, value in values.items():
-            is_trained = name in self._trained
-            make = functools.partial(
-                keras.Variable, _as_tensor(value), trainable=is_trained, name=name
-            )
-            with devices.scope(self._strategy if is_trained else None):
-                setattr(self, name, make() if is_trained else devices.alone(make))
+        is_trained = name in self._trained
+        make = functools.partial(keras.Variable, _as_tensor(value), trainable=is_trained, name=name)
+        with devices.scope(self._strategy if is_trained else None):
+            return make() if is_trained else devices.alone(make)
 
     def store(self, **values: Any) -> None:
         """Assigns some variables. A compiled function that read one of another shape is stale."""
-        if all(getattr(self, name).shape == np.shape(value) for name, value in values.items()):
-            for name, value in values.items():
-                getattr(self, name).value.assign(_as_tensor(value), read_value=False)
+        resized = {}
+        for name, value in values.items():
+            variable, tensor = getattr(self, name), _as_tensor(value)
+            if variable.shape == tuple(tensor.shape):
+                variable.value.assign(tensor, read_value=False)
+            else:
+                resized[name] = tensor
+        if not resized:
             return
-        values = {name: getattr(self, name).value for name in self._names.split()} | values
-        for name in values:  # All are made anew, to keep their order.
-            self._untrack_variable(getattr(self, name))
-        self._create(values)
+        for name in self._names.split():  # All are tracked anew, to keep their order.
+            variable = getattr(self, name)
+            self._untrack_variable(variable)
+            setattr(
+                self, name, self._variable(name, resized[name]) if name in resized else variable
+            )
 
     def save_own_variables(self, store: Any) -> None:
         for name in self._names.split():

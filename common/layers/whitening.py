@@ -48,7 +48,10 @@ class Whitening(State):
         return tf.ensure_shape(compressed, features.shape)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        return self.whitener(self.compress(features) - self.centre.value)
+        return self.project(self.compress(features))
+
+    def project(self, compressed: tf.Tensor) -> tf.Tensor:
+        return self.whitener(compressed - self.centre.value)
 
     @property
     def whitener(self) -> Whitener:
@@ -70,12 +73,10 @@ class Whitening(State):
             Before that scale, the whitened class means, and a new row's squared distance from its
             class's true mean, which is about 1 or less.
         """
-        whitener, noise = moments.whitening(shrinkage, by_column=self.scaling == "columns")
-        width = len(moments.centre)
-        self.store(centre=moments.centre, **whitener.times(scale / width**0.5)._asdict())
-        return self.whitener(moments.means - moments.centre).numpy() / np.float32(
-            scale
-        ), noise / width
+        width, by_column = len(moments.centre), self.scaling == "columns"
+        whitener, noise = moments.whitening(shrinkage, by_column, scale / width**0.5)
+        self.store(centre=moments.centre, **whitener._asdict())
+        return self.project(moments.means).numpy() / np.float32(scale), noise / width
 
     def adapt(self, rows: Rows, shrinkage: Any) -> None:
         """Keeps the `units` whitened directions in which rows vary most, at unit variance."""

@@ -6,7 +6,7 @@ from common import Classes, Dataset, load_dataset
 from common.data.dataset import Rows
 from common.evaluation.cross_validation import CrossValidation
 from proto_ltn import ProtoLTN
-from proto_ltn.kernel import regress
+from proto_ltn.regression import regress
 from tests.support import toy, with_generated_features
 
 
