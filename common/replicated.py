@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -10,6 +12,9 @@ import tensorflow as tf
 from common import devices
 from common.errors import InputError
 from common.objective import descend
+
+_STEPS_AT_ONCE = 32
+_BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 
 
 class _NoStrategy:
@@ -70,12 +75,22 @@ def _compile_arguments(model: Any, optimizer: Any, loss: Any, **others: Any) -> 
     return {"optimizer": optimizer, "jit_compile": is_compiled, **others}
 
 
+def watches_batches(callbacks: Sequence[Any]) -> bool:
+    return any(
+        getattr(getattr(callback, hook), "__func__", None)
+        is not getattr(keras.callbacks.Callback, hook)
+        for callback in callbacks
+        for hook in _BATCH_HOOKS
+    )
+
+
 class ReplicatedModel(keras.Model):
     """A model whose step is shared among the replicas of the strategy that it was made under."""
 
     def __init__(self, name: str | None) -> None:
         super().__init__(name=name, dtype="float32")
         self.strategy = devices.present_strategy()
+        self._steps_traced = 1
         # Keras would deal out batches by itself, cutting episodes in two.
         if self.strategy:
             self._distribute_strategy = _NoStrategy()
@@ -94,8 +109,24 @@ class ReplicatedModel(keras.Model):
     def shared_step(self) -> Any:
         return shared_train_function(self, lambda batch: shared_rows(*batch[:2]))
 
+    @contextlib.contextmanager
+    def steps_at_once(self, unwatched: int) -> Iterator[None]:
+        """For a `fit` whose epochs have so many steps that nothing looks in between.
+
+        Returning to Python after each would cost a tenth of a small batch's time.
+        """
+        given: int = self.steps_per_execution  # type: ignore[has-type]
+        if given == 1 and unwatched >= _STEPS_AT_ONCE and not (self.strategy or self.run_eagerly):
+            self.steps_per_execution = _STEPS_AT_ONCE
+        try:
+            yield
+        finally:
+            self.steps_per_execution = given
+
     def make_train_function(self, force: bool = False) -> Any:
         if not self.strategy:
+            force = force or self._steps_traced != self.steps_per_execution
+            self._steps_traced = self.steps_per_execution
             return super().make_train_function(force)
         if force or self.train_function is None:  # type: ignore[has-type]
             self.train_function = self.shared_step()

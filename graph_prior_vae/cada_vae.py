@@ -13,6 +13,7 @@ from common.data.dataset import Rows
 from common.evaluation.scoring import ClassTable, Embedded
 from common.layers.conditioning import condition_attributes, first_guess
 from common.layers.head import Evidence
+from common.layers.precision import fastest_dtype
 from common.layers.whitening import Whitening
 from common.model import ZeroShotModel
 from common.versions import FORMAT_1_COUNT
@@ -100,8 +101,10 @@ class CadaVAE(ZeroShotModel):
         of_attributes, terms = self.encode_classes(labels, of_features, graph_key)
         both = join(of_features, of_attributes)
         latents = both.sample(sample_key, self.chosen.sampler)
+        is_rounded = self.chosen.bfloat16 and fastest_dtype() == "bfloat16"
+        decoder = self.feature_decoder.rounded if is_rounded else self.feature_decoder
         errors = (
-            losses.decoding_errors(self.feature_decoder, latents, features),
+            losses.decoding_errors(decoder, latents, features),
             losses.decoding_errors(self.attribute_decoder, latents, attributes),
         )
         terms |= {
@@ -119,7 +122,13 @@ class CadaVAE(ZeroShotModel):
         self, labels: tf.Tensor, of_features: Gaussian, key: tf.Tensor
     ) -> tuple[Gaussian, Terms]:
         """The Gaussians of the rows' classes, and any terms that this pass adds to the loss."""
-        return self.attribute_encoder(tf.gather(self.descriptions, labels)), {}
+        return self.encode_some(self.descriptions, labels, per_row=1), {}
+
+    def encode_some(self, descriptions: tf.Tensor, numbers: tf.Tensor, per_row: int) -> Gaussian:
+        """Of the descriptions `numbers`. Where a batch asks for more than there are, each once."""
+        if descriptions.shape[0] < per_row * self.fitter.training.get("batch_size", 0):
+            return self.attribute_encoder(descriptions).take(numbers)
+        return self.attribute_encoder(tf.gather(descriptions, numbers))
 
     def total(self, terms: Terms) -> tf.Tensor:
         return losses.cada_loss(terms)

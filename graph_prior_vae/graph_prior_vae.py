@@ -53,7 +53,7 @@ class GraphPriorVAE(CadaVAE):
         negatives, has_negative = relations.draw_negatives(anchors, priors, keys[2])
 
         nodes = tf.concat([anchors, positives], axis=0)
-        encoded = self.attribute_encoder(tf.gather(self.node_descriptions, nodes))
+        encoded = self.encode_some(self.node_descriptions, nodes, per_row=4)
         encoded = where(nodes == relations.standard, STANDARD, encoded)
         of_classes, of_priors, row_positives, prior_positives = encoded.split(4)
         row_negatives, prior_negatives = of_priors.take(negatives).split(2)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from common.data.arrays import chunks
 from common.data.dataset import Rows
+from common.layers.precision import rounded_product
 from graph_prior_vae.gaussians import Gaussian
 
 
@@ -32,6 +33,11 @@ class Perceptron(keras.layers.Layer):
 
     def call(self, inputs: tf.Tensor) -> Any:
         return self.last(self.hidden(inputs))
+
+    def rounded(self, inputs: tf.Tensor) -> tf.Tensor:
+        """The same, with the last product in bfloat16."""
+        kernel = tf.convert_to_tensor(self.last.kernel)
+        return rounded_product(self.hidden(inputs), kernel) + self.last.bias
 
 
 class Encoder(Perceptron):

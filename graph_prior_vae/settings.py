@@ -52,6 +52,7 @@ class CadaVAESettings(ZeroShotSettings):
     attribute_encoder_units: int = setting(2048, least=1, most=65_536)
     attribute_decoder_units: int = setting(256, least=1, most=65_536)
     sampler: str = setting("authors", choices=("authors", "textbook"))
+    bfloat16: bool = setting(True)
     kl_rate: float = setting(0.003, least=0)
     cross_rate: float = setting(0.045, least=0)
     wasserstein_rate: float = setting(0.1, least=0)

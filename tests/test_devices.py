@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -15,6 +16,7 @@ from common.layers import moments
 from experiments.runs.folder import load_model
 from experiments.shared import hardware
 from tests import support
+from tests.support import small_recipe, toy
 
 
 def test_two_replicas_make_the_single_device_update():
@@ -80,3 +82,19 @@ def test_whitening_in_the_span_of_few_rows_keeps_every_distance(monkeypatch, by_
         results.append(np.r_[(points @ points.T).ravel(), noise])
         assert bool(len(whitener.scale)) == (narrow == 0)
     np.testing.assert_allclose(*results, rtol=1e-3, atol=1e-2)
+
+
+def test_steps_run_together_unless_a_callback_watches_and_give_the_same_weights():
+    rows, steps = toy().train.take(np.arange(70)), []
+    watcher = keras.callbacks.LambdaCallback(on_train_batch_end=lambda n, logs: steps.append(n))
+    weights = []
+    for callbacks in ([[], [watcher]], [[watcher], []]):
+        model = small_recipe("proto_ltn", "paper", batch_size=2).create(toy(), 0)
+        for epoch, some in enumerate(callbacks):
+            options = {"epochs": epoch + 1, "initial_epoch": epoch, "callbacks": some}
+            model.fit(rows.features, rows.labels, verbose=0, **options)
+            assert (model._steps_traced == 1) == bool(some)
+        assert (int(model.optimizer.iterations.numpy()), model.steps_per_execution) == (70, 1)
+        weights.append(model.get_weights())
+    assert steps == 2 * list(range(35))
+    np.testing.assert_equal(*weights)

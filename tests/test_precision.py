@@ -77,3 +77,20 @@ def test_a_few_shot_embedding_may_be_of_mixed_precision():
         model = FewShotProtoLTN(keras.Sequential([keras.layers.Dense(16)]))
         model.fit(episodes(features, labels, 5, 1), steps_per_epoch=3, verbose=0)
         assert (model.classify(features, labels, features) == labels).mean() > 0.7
+
+
+def test_bfloat16_keeps_a_vaes_gradients_and_stays_out_of_its_scores(monkeypatch):
+    monkeypatch.setattr("graph_prior_vae.cada_vae.fastest_dtype", lambda: "bfloat16")
+    rows, results = toy().train, []
+    for bfloat16 in (True, False):
+        model = small_recipe("cada_vae", "tuned", bfloat16=bfloat16).create(toy(), 0)
+        model.adapt(rows.features, rows.labels)
+        with tf.GradientTape() as tape:
+            loss = model.loss_terms(rows.features, rows.labels, tf.constant([0, 0]))["loss"]
+        results.append((tape.gradient(loss, model.trainable_weights), model(rows.features)))
+    (rounded, scores), (exact, same_scores) = results
+    errors = [
+        np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(rounded, exact, strict=True)
+    ]
+    assert 0 < max(errors) < 0.1  # A few tiny L1 errors change their sign.
+    np.testing.assert_array_equal(scores, same_scores)

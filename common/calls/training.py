@@ -14,6 +14,7 @@ from common.data import batches, inputs
 from common.errors import InputError, listing
 from common.evaluation.calibration import Calibration
 from common.evaluation.folds import last_of_each_class
+from common.replicated import watches_batches
 
 
 class Training(keras.Model):
@@ -95,15 +96,18 @@ class Training(keras.Model):
                     stream, self.width, dict(zip(y.tolist(), kept, strict=True))
                 )
             self.prepare_to_train()
-            super().fit(
-                data.repeat() if steps else data,
-                epochs=epochs,
-                verbose=verbose,
-                callbacks=[fitting.KeepUp(callbacks), *callbacks],
-                validation_data=validation and (np.asarray(validation.features), validation.labels),
-                shuffle=False,
-                **options,
-            )
+            is_watched = steps or stream is not None or watches_batches(callbacks)
+            with self.steps_at_once(0 if is_watched else len(data)):
+                super().fit(
+                    data.repeat() if steps else data,
+                    epochs=epochs,
+                    verbose=verbose,
+                    callbacks=[fitting.KeepUp(callbacks), *callbacks],
+                    validation_data=validation
+                    and (np.asarray(validation.features), validation.labels),
+                    shuffle=False,
+                    **options,
+                )
         self.fitter.catch_up()  # A callback may have restored earlier weights.
         if unlabelled is not None:
             self.add_unlabelled(unlabelled)

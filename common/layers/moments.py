@@ -30,11 +30,11 @@ def class_sums(rows: Rows, transform: Transform, classes: int) -> Evidence:
     def sums(block: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         return tf.math.unsorted_segment_sum(transform(block), labels, classes)
 
-    nothing = sums(tf.zeros((0, rows.features.shape[1])), tf.zeros(0, tf.int32))
-    if (
-        math.prod(rows.features.shape) > CHUNK_VALUES
-    ):  # On one block, tracing costs more than it saves.
-        sums = tf.function(sums, autograph=False, reduce_retracing=True)
+    width = rows.features.shape[1]
+    nothing = sums(tf.zeros((0, width)), tf.zeros(0, tf.int32))
+    if len(rows) * width > CHUNK_VALUES:  # On one block, tracing costs more than it saves.
+        function = tf.function(sums, autograph=False)
+        sums = function.get_concrete_function(tf.TensorSpec((None, width)), _LABELS)
     total = _total(sums, _blocks(rows), nothing)
     return Evidence(np.bincount(rows.labels, minlength=classes).astype(np.float32), total)
 

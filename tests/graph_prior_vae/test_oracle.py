@@ -99,8 +99,10 @@ def graph_loss(model, weight):
 
 
 @pytest.mark.parametrize("name", ["cada_vae", "graph_prior_vae"])
-def test_the_loss_is_that_of_the_paper_at_every_stage(name):
-    model = small_recipe(name, "paper", ramp_speed=1, classifier_epochs=1).create(DATA, 0)
+@pytest.mark.parametrize("batch_size", [4, 40])  # The second encodes each class once.
+def test_the_loss_is_that_of_the_paper_at_every_stage(name, batch_size):
+    changes = {"ramp_speed": 1, "classifier_epochs": 1, "bfloat16": False}
+    model = small_recipe(name, "paper", batch_size=batch_size, **changes).create(DATA, 0)
     model.adapt(DATA.train.features, DATA.train.labels)
     for weight in model.trainable_weights:  # Larger weights set the two modalities well apart.
         weight.assign(weight * 2)
