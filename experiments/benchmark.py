@@ -30,10 +30,10 @@ def main() -> None:
     if "encoders" in FLAGS.suite and not importlib.util.find_spec("transformers"):
         raise InputError('The encoders suite needs: pip install ".[images,benchmark]" transformers')
     data = options.dataset("auto")
-    from experiments.benchmarks import encoders, suites
+    from experiments.benchmarks import encoders, scale, serving, training
     from experiments.benchmarks.timing import alternately
 
-    product = suites.square_product()
+    product = training.square_product()
     # The best of several, since a yardstick that was disturbed would flatter every share of it.
     rate = product.operations / min(alternately([product], 1)[0].seconds for _ in range(8))
     rows = [["Work", "Seconds", "Speed against the group's first", "Matrix rate", "Peak GB"]]
@@ -41,10 +41,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch, reusing_memory():
             once = suite == "scale"
             groups = {
-                "training": suites.training(data, Path(scratch)),
-                "serving": suites.serving(data, Path(scratch)),
+                "training": training.training(data, Path(scratch)),
+                "serving": serving.serving(data, Path(scratch)),
                 "encoders": encoders.encoders(),
-                "scale": suites.scale(Path(scratch)),
+                "scale": scale.scale(Path(scratch)),
             }[suite]
             for group in groups:
                 cli.say(f"Timing: {'; '.join(work.label for work in group)}")

@@ -10,8 +10,7 @@ from common.data import catalogue
 from common.data.arrays import unit
 from common.data.backbone import Backbone
 from common.data.text_encoder import TextEncoder
-from experiments.benchmarks.suites import Groups
-from experiments.benchmarks.timing import Work
+from experiments.benchmarks.timing import Groups, Work
 
 _WORDS = "please book me a table for two at the new place and tell my bank about it".split()  # noqa: SIM905
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import psutil
@@ -21,6 +21,9 @@ class Work(NamedTuple):
     label: str
     run: Callable[[], object]
     operations: float = 0.0
+
+
+Groups = Iterator[list[Work]]  # What a suite yields. A group's first is its yardstick.
 
 
 class Timing(NamedTuple):

@@ -1,10 +1,12 @@
+import time
+
 import pytest
 
 from common import load_dataset
 from experiments.benchmarks.generated import write_generated
 from experiments.benchmarks.literal_ltn import LiteralProtoLTN
-from experiments.benchmarks.suites import check_same_loss
 from experiments.benchmarks.timing import Work, alternately
+from experiments.benchmarks.training import check_same_loss
 from tests.support import small_recipe, toy
 
 
@@ -32,3 +34,14 @@ def test_generated_data_has_the_shape_asked_for(tmp_path):
         10,
         39,
     )
+
+
+def test_the_command_prints_a_suites_rows_against_the_first(gzsl, monkeypatch):
+    def suite(*_):
+        yield [Work(name, lambda: time.sleep(0.001)) for name in ("theirs", "ours")]
+
+    monkeypatch.setattr("experiments.benchmarks.training._SIDE", 8)
+    monkeypatch.setattr("experiments.benchmarks.serving.serving", suite)
+    theirs, ours = gzsl("benchmark", "--suite=serving", "--repeats=1").splitlines()[2:4]
+    assert theirs.startswith("| theirs |") and "| 1.00x |" in theirs
+    assert ours.startswith("| ours |")

@@ -1,0 +1,108 @@
+"""The `serving` suite: the commands, and all that a fitted model does."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from common.data.catalogue import several
+from common.data.dataset import Dataset
+from common.data.load import load_dataset
+from common.data.source import Source
+from experiments.benchmarks.timing import Groups, Work, gzsl, python
+from experiments.runs import folder as runs
+from proto_ltn import ProtoLTN
+
+
+def serving(data: Dataset, scratch: Path) -> Groups:
+    """Scoring, adding classes, reading a table, and how fast the commands answer."""
+    model, count = ProtoLTN(data.classes, folds=0), len(data.classes)
+    model.fit(data.train.features, data.train.labels, verbose=0)
+    many = np.resize(data.train.features, (100_000, model.width))
+    operations = 2.0 * many.size * (model.width + count)
+    yield [Work("Scoring 100,000 rows", lambda: model.predict(many), operations)]
+
+    run = runs.Run(scratch / "run", {"model": "proto_ltn"})
+    with run.claimed():
+        runs.save_model(model, run.folder / runs.MODEL)
+        run.finish({"model": "proto_ltn", "seed": 0, "fingerprint": "", "settings": {}})
+    np.save(scratch / "row.npy", many[0])
+    example = pd.DataFrame(many[:1], pd.Index(data.classes.names[:1], name="class"))
+    example.to_csv(scratch / "example.csv")
+    outs = (f"--out={scratch}/out-{number}" for number in itertools.count())
+
+    def writing(*arguments: str) -> Callable[[], None]:
+        return lambda: gzsl(*arguments, next(outs))()
+
+    update = writing("update", f"--run={run.folder}", f"--examples={scratch}/example.csv")
+    place = data.origin or {}
+    origin = [f"--data={place['data']}", *(f"--features={f}" for f in several(place["features"]))]
+    yield [
+        Work("Importing TensorFlow", python("-c", "import tensorflow")),
+        Work(
+            "`predict` on one row",
+            gzsl("predict", f"--run={run.folder}", f"--input={scratch}/row.npy"),
+        ),
+        Work("`update` with one example", update),
+        Work(
+            "`evaluate` on the test rows, with its report",
+            writing("evaluate", f"--run={run.folder}", *origin),
+        ),
+        Work("`export`", writing("export", f"--run={run.folder}")),
+        Work("The default `train`", writing("train", *origin)),
+        Work("The same, mirrored", writing("train", *origin, "--strategy=mirrored")),
+        Work(
+            "`compare` of that model and ESZSL",
+            writing("compare", *origin, "--model=proto_ltn", "--model=eszsl"),
+        ),
+    ]
+    yield [Work("`train --help`", gzsl("train", "--help"))]
+    yield [Work("A mistyped path", gzsl("train", "--data=no/such/folder", status=1))]
+
+    def fitting(source: Source) -> Callable[[], object]:
+        features, labels = data.train.features, data.train.labels
+        return lambda: ProtoLTN(data.classes, source=source).fit(features, labels, verbose=0)
+
+    halves = [(len(half), Source()) for half in np.array_split(range(model.width), 2)]
+    yield [
+        Work("The default `fit`", fitting(Source())),
+        Work("The same, with the columns as two views", fitting(Source.joined(halves))),
+    ]
+
+    names = (f"new {number}" for number in itertools.count())
+    attributes = np.resize(data.classes.attributes, (100, data.classes.attributes.shape[1]))
+    yield [
+        Work(
+            "Adding 100 classes",
+            lambda: model.add_classes(list(itertools.islice(names, 100)), attributes),
+        )
+    ]
+
+    some = data.train.take(np.arange(100))
+    yield [Work("Adding 100 examples", lambda: model.add_examples(some.features, some.labels))]
+    yield [Work("Adding 5,000 unlabelled rows", lambda: model.add_unlabelled(many[:5000]))]
+
+    classes, random = data.classes, np.random.default_rng(0)
+    halved = np.where(random.random(classes.attributes.shape) < 0.5, np.nan, classes.attributes)
+    yield [Work("Filling a half-blank class table", lambda: classes.replace(attributes=halved))]
+    rule = " and ".join(f"`{name}`" for name in classes.attribute_names[:10])
+    rules = dict.fromkeys(classes.names[:50], rule)
+    yield [Work("Reading 50 rules", lambda: classes.replace(attributes=halved, rules=rules))]
+    yield [Work("A rule's truth for 5,000 rows", lambda: model.truth(rule, many[:5000]))]
+    yield [Work("Explaining one row", lambda: model.explain(many[0]))]
+
+    folder = scratch / "tables"
+    folder.mkdir()
+    pd.DataFrame(data.classes.attributes, data.classes.names).to_csv(folder / "attributes.csv")
+    labels = pd.Index(
+        np.array(data.classes.names)[np.resize(data.train.labels, 2000)], name="class"
+    )
+    pd.DataFrame(many[:2000], labels).to_csv(folder / "samples.csv")
+    yield [
+        Work("Reading 2,000 rows of CSV, bare pandas", lambda: pd.read_csv(folder / "samples.csv")),
+        Work("Reading 2,000 rows of CSV", lambda: load_dataset(folder)),
+    ]
