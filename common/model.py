@@ -60,6 +60,7 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
     """
 
     SETTINGS: ClassVar[type[ZeroShotSettings]] = ZeroShotSettings
+    VALIDATION: ClassVar[type[CrossValidation]] = CrossValidation  # on which a `GRID` is searched
     untrained_temperature = 1.0  # of a model that `starts_untrained`, which no fold can measure
     cost_per_score = 1  # how many values `compare` holds in memory for each score
 
@@ -149,7 +150,7 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         start = self.settings.filled(**{k: values[len(values) // 2] for k, values in grid.items()})
         if start == self.settings:
             return start
-        self.fitter.validation = CrossValidation(self, rows, self.planned_epochs)
+        self.fitter.validation = self.VALIDATION(self, rows, self.planned_epochs)
         self.fitter.search = Search(self.fitter.validation, self.settings, start)
         return self.fitter.search.sweep(grid, neighbours_only=True)
 

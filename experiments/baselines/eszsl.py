@@ -1,15 +1,42 @@
 """Romera-Paredes and Torr, "An embarrassingly simple approach to zero-shot learning", 2015."""
 
+import functools
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
 from common.data.arrays import unit
 from common.data.dataset import Rows
+from common.evaluation.cross_validation import CrossValidation, FoldModel
 from common.layers.moments import Moments
+from common.limits import check_memory
 from common.model import ZeroShotModel
 from experiments.baselines.bilinear import Standardiser, inner_products
 from experiments.baselines.settings import ESZSLSettings
+
+
+class RidgeValidation(CrossValidation):
+    """Each fold's rows are summed once, however many ridges are tried."""
+
+    def __init__(self, model: Any, rows: Rows, epochs: int, **training: Any) -> None:
+        super().__init__(model, rows, epochs, **training)
+        check_memory("ESZSL's search", 4 * rows.features.shape[1] ** 2 * (len(self.folds) + 2))
+        self._held_out: dict[int, tf.Tensor] = {}
+
+    def fold_model(
+        self, number: int, settings: Any, epochs: int = 0, callbacks: Sequence[Any] = ()
+    ) -> FoldModel:
+        rows = self.folds[number].held_out
+        if number not in self._held_out:
+            super().fold_model(number, settings)
+            self._held_out[number] = tf.constant(np.asarray(self.rows.features[rows], np.float32))
+        twin = self._twins[number]
+        twin.chosen = settings
+        twin.set_mapping()
+        return FoldModel(twin, twin.embed(self._held_out[number]), self.rows.labels[rows])
 
 
 class ESZSL(ZeroShotModel):
@@ -19,6 +46,7 @@ class ESZSL(ZeroShotModel):
     """
 
     SETTINGS = ESZSLSettings
+    VALIDATION = RidgeValidation
     compare = inner_products
 
     def build(self, input_shape: tuple[None, int]) -> None:
@@ -39,19 +67,20 @@ class ESZSL(ZeroShotModel):
         self.standardiser.adapt(rows)
         moments = Moments.of(rows, self.standardiser.call)
         counts, means, within = moments.counts, moments.means, moments.within
-        sums, signatures = (
-            counts[:, None] * means,
-            self.descriptions.numpy()[np.unique(rows.labels)],
-        )
-        by_class = _ridge_solve(
-            len(rows) * within + means.T @ sums, sums.T, self.chosen.feature_ridge
-        )
-        by_attribute = _ridge_solve(
-            signatures.T @ signatures, signatures.T, self.chosen.attribute_ridge
-        )
-        self.mapping.assign(by_class @ by_attribute.T)
+        sums = counts[:, None] * means
+        gram = len(rows) * within + means.T @ sums
+        self._by_class = functools.cache(functools.partial(_ridge_solve, gram, sums.T))
+        self._signatures = self.descriptions.numpy()[np.unique(rows.labels)]
+        self.set_mapping()
+
+    def set_mapping(self) -> None:
+        """V, for the `chosen` ridges."""
+        signatures, chosen = self._signatures, self.chosen
+        by_attribute = _ridge_solve(signatures.T @ signatures, signatures.T, chosen.attribute_ridge)
+        self.mapping.assign(self._by_class(chosen.feature_ridge) @ by_attribute.T)
 
 
 def _ridge_solve(gram: np.ndarray, right: np.ndarray, ridge: float) -> np.ndarray:
-    gram[np.diag_indices_from(gram)] += ridge * (gram.diagonal().mean() or 1)
-    return linalg.cho_solve(linalg.cho_factor(gram, overwrite_a=True, check_finite=False), right)
+    ridged = gram.copy()
+    ridged[np.diag_indices_from(gram)] += ridge * (gram.diagonal().mean() or 1)
+    return linalg.cho_solve(linalg.cho_factor(ridged, overwrite_a=True, check_finite=False), right)

@@ -8,6 +8,7 @@ from scipy import io as matlab
 
 from common import check_model, load_dataset
 from common.evaluation import comparison
+from common.evaluation.cross_validation import CrossValidation
 from experiments.runs.folder import load_model
 from experiments.shared import tables
 from experiments.shared.models import model_class
@@ -40,6 +41,16 @@ def test_each_baseline_tells_unseen_digit_pairs_apart(name, settings, floor):
     assert (
         model.evaluate(data.test.features, data.test.labels, return_dict=True)["zsl_top1"] > floor
     )
+
+
+def test_eszsls_folds_score_each_ridge_as_a_model_fitted_afresh_would():
+    model = model_class("eszsl")(DATA.classes, folds=1)
+    model.adapt(DATA.train.features, DATA.train.labels)
+    quick, plain = model.fitter.validation, CrossValidation(model, DATA.train, epochs=0)
+    for ridges in ({"feature_ridge": 50}, {"attribute_ridge": 50}, {}):
+        settings = model.chosen.replace(**ridges)
+        ours, theirs = (v.fold_model(0, settings).scores(DATA.seen).scores for v in (quick, plain))
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 def test_eszsl_minimises_its_papers_objective():
