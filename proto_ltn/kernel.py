@@ -46,9 +46,12 @@ def further_embeddings(classes: Classes) -> list[np.ndarray]:
 
 
 def _gaussian(rows: np.ndarray, columns: np.ndarray, width: float) -> np.ndarray:
-    distances = (rows**2).sum(axis=1)[:, None] + (columns**2).sum(axis=1) - 2 * rows @ columns.T
+    """exp(-width x squared distance / 2)."""
+    values = (width * rows) @ columns.T  # In place from here, as there may be millions.
+    values -= width / 2 * (rows**2).sum(axis=1)[:, None]
     # Distances average 2. The divisor keeps the ridge's meaning the same at every width.
-    return np.exp(-width * distances / 2) / -np.expm1(-width)
+    values -= width / 2 * (columns**2).sum(axis=1) + np.log(-np.expm1(-width))
+    return np.exp(values, out=values)
 
 
 def kernel_root(kernel: np.ndarray) -> np.ndarray:
