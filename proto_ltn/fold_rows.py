@@ -76,7 +76,7 @@ class FoldRows:
         block, moments = self._moments(number, look)
         whitened = block.whiten(moments, shrinkage)
         values = self._values(block, look, self.folds[number].held_out)
-        return in_span(whitened, block.whitening.project(values))
+        return in_span(whitened, block.whitening.project(values, is_triangular=True))
 
 
 def in_span(block: Whitened, points: tf.Tensor) -> tuple[Whitened, tf.Tensor]:

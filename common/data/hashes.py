@@ -4,14 +4,14 @@ import numpy as np
 
 from common.data.arrays import Features, chunks
 
-_REMEMBERED_VALUES = 2**25
+_REMEMBERED_VALUES, _CACHED_VALUES = 2**25, 2**17
 
 
 def row_hashes(features: Features, rounded: bool = False) -> np.ndarray:
     """`[rows]`. If `rounded`, they survive a file's rounding to about three digits."""
     multipliers = np.random.default_rng(0).integers(2**64, size=features.shape[1], dtype=np.uint64)
     hashes = [np.zeros(0, np.uint64)]
-    for _, block in chunks(features):
+    for _, block in chunks(features, max(1, _CACHED_VALUES // features.shape[1])):
         bits = (block + np.float32(0)).view(np.uint32)  # no -0.0
         hashes.append(((bits + 2**15) >> 16 if rounded else bits).astype(np.uint64) @ multipliers)
     return np.concatenate(hashes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -79,15 +80,16 @@ class Whitener(NamedTuple):
     scale: Any  # [width], or empty
     axes: Any  # [axes, width]
 
-    def __call__(self, values: Any) -> tf.Tensor:
-        if not self.scale.shape[0]:
+    def __call__(self, values: Any, is_triangular: bool = False) -> tf.Tensor:
+        """If the matrix is upper triangular, most of its zeros can be left out of the product."""
+        if self.scale.shape[0]:
+            return shrunk(values * self.scale, self.axes)
+        width = self.matrix.shape[1]
+        if not is_triangular or width < _STRIPS * _NARROW:
             return tf.matmul(values, self.matrix)
-        return shrunk(values * self.scale, self.axes)
-
-    def times(self, factor: float) -> Whitener:
-        return Whitener(
-            self.matrix * np.float32(factor), self.scale * np.float32(factor), self.axes
-        )
+        strips = itertools.pairwise(width * n // _STRIPS for n in range(_STRIPS + 1))
+        parts = [tf.matmul(values[:, :end], self.matrix[:end, start:end]) for start, end in strips]
+        return tf.concat(parts, axis=1)
 
 
 def shrunk(points: Any, axes: Any) -> tf.Tensor:
@@ -174,28 +176,32 @@ class Moments:
             variance = np.full_like(variance, variance.mean())
         constant = variance <= 1e-12 * np.square(self.centre, dtype=float) + 1e-30
         scale = np.where(constant, 0, 1 / np.sqrt(np.maximum(variance, 1e-30))).astype(np.float32)
+        rescaling = (1 + shrinkage) / (1 + asked)  # keeps folds and the whole on one scale
+        factor *= rescaling**0.5
         if self.is_factored:
             if by_column not in self._spans:
                 self._spans[by_column] = _Span(self.scatter, scale)
-            whitener, fitted = self._spans[by_column].whitener(shrinkage)
+            whitener, fitted = self._spans[by_column].whitener(shrinkage, factor)
         else:
-            whitener, fitted = _by_cholesky(self.scatter, scale, shrinkage)
+            whitener, fitted = _by_cholesky(self.scatter, scale, shrinkage, factor)
         # The training rows' own squared distance is too small, as the map was fitted to them.
         noise = fitted * rows / freedom / max(1 - fitted / freedom, 0.02) if freedom else 0.0
-        rescaling = (1 + shrinkage) / (1 + asked)  # keeps folds and the whole on one scale
-        return whitener.times(factor * rescaling**0.5), noise * rescaling
+        return whitener, noise * rescaling
 
 
-def _by_cholesky(within: np.ndarray, scale: np.ndarray, shrinkage: float) -> tuple[Whitener, float]:
-    """The map, and the training rows' mean squared distance under it."""
-    shrunken = within * scale
+def _by_cholesky(
+    within: np.ndarray, scale: np.ndarray, shrinkage: float, factor: float
+) -> tuple[Whitener, float]:
+    """The map, which is upper triangular, and the training rows' mean squared distance under it."""
+    shrunken = np.triu(within)  # LAPACK reads no more, and SciPy is slow to clear the rest.
+    shrunken *= scale
     shrunken *= scale[:, None]
     shrunken[np.diag_indices_from(shrunken)] += shrinkage
     # LAPACK works in place on a transpose, and TensorFlow then needs no copy of the result.
-    root = linalg.cholesky(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
+    root, _ = linalg.cho_factor(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
     matrix = linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0].T
     squares = float(np.einsum("ij,ij->i", matrix, matrix).sum(dtype=float))
-    matrix *= scale[:, None]
+    matrix *= np.float32(factor) * scale[:, None]
     return Whitener(matrix, scale[:0], matrix[:0]), max(len(scale) - shrinkage * squares, 0)
 
 
@@ -208,13 +214,9 @@ class _Span:
         self.scale, self.squares = scale, np.maximum(squares, 1e-12)
         self.directions = ((mixes / np.sqrt(self.squares)).T @ scaled).astype(np.float32)
 
-    def whitener(self, shrinkage: float) -> tuple[Whitener, float]:
+    def whitener(self, shrinkage: float, factor: float) -> tuple[Whitener, float]:
+        fitted = self.squares / (self.squares + shrinkage)
         lost = 1 - np.sqrt(shrinkage / (self.squares + shrinkage))
         axes = self.directions * np.sqrt(lost).astype(np.float32)[:, None]
-        nothing, scale = (
-            np.zeros((len(self.scale), 0), "f4"),
-            self.scale / np.float32(shrinkage**0.5),
-        )
-        return Whitener(nothing, scale, axes), float(
-            (self.squares / (self.squares + shrinkage)).sum()
-        )
+        scale = self.scale * np.float32(factor / shrinkage**0.5)
+        return Whitener(np.zeros((len(scale), 0), "f4"), scale, axes), float(fitted.sum())

@@ -50,8 +50,9 @@ class Whitening(State):
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return self.project(self.compress(features))
 
-    def project(self, compressed: tf.Tensor) -> tf.Tensor:
-        return self.whitener(compressed - self.centre.value)
+    def project(self, compressed: tf.Tensor, is_triangular: bool = False) -> tf.Tensor:
+        """Straight after `whiten`, any matrix `is_triangular`."""
+        return self.whitener(compressed - self.centre.value, is_triangular)
 
     @property
     def whitener(self) -> Whitener:

@@ -1,5 +1,6 @@
 """What every binary shares: help, messages in place of tracebacks, and a quiet TensorFlow."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -83,6 +84,7 @@ def start_tensorflow() -> None:
     finally:
         if not was_imported:
             gc.freeze()
+            atexit.register(gc.freeze)  # Nor is anything worth collecting at the end.
         gc.enable()
         os.dup2(stderr, 2)
         os.close(stderr)

@@ -94,3 +94,10 @@ def test_the_scatter_from_half_its_blocks_is_the_covariance(width):
     values = np.random.default_rng(0).normal(size=(30, width)).astype("f4")
     within = Moments.of_tensor(tf.constant(values), np.zeros(30, int)).within
     np.testing.assert_allclose(within, np.atleast_2d(np.cov(values.T, ddof=0)), atol=1e-6)
+
+
+def test_the_whitening_matrix_is_triangular_as_the_search_takes_it_to_be(monkeypatch):
+    monkeypatch.setattr("common.layers.moments._NARROW", 1)
+    values = tf.constant(toy().train.features)
+    whitener, _ = Moments.of_tensor(values, toy().train.labels).whitening(0.5, by_column=True)
+    np.testing.assert_allclose(whitener(values, is_triangular=True), whitener(values), atol=1e-4)
