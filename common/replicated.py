@@ -111,7 +111,7 @@ class ReplicatedModel(keras.Model):
 
     @contextlib.contextmanager
     def steps_at_once(self, unwatched: int) -> Iterator[None]:
-        """For a `fit` whose epochs have so many steps that nothing looks in between.
+        """For a `fit` in whose epochs `unwatched` steps run with no callback between them.
 
         Returning to Python after each would cost a tenth of a small batch's time.
         """

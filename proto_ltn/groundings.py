@@ -112,8 +112,9 @@ class KernelGrounding(keras.layers.Layer):
 
     def describe(self, classes: Classes, labels: np.ndarray, attributes: np.ndarray) -> np.ndarray:
         """`[labels, seen]` features whose products are the kernel, and then any embedded words."""
-        both = np.r_[labels, self.seen], np.vstack([attributes, classes.attributes[self.seen]])
-        values = kernel.class_kernel(classes, both[0], self.seen, self.settings, both[1])
+        with_seen = np.r_[labels, self.seen]  # One pass gives the seen classes' own kernel too.
+        attributes = np.vstack([attributes, classes.attributes[self.seen]])
+        values = kernel.class_kernel(classes, with_seen, self.seen, self.settings, attributes)
         values, root = values[: len(labels)], kernel.kernel_root(values[len(labels) :])
         features = linalg.solve_triangular(root, values.T, lower=True, check_finite=False).T
         if self.text_model:

@@ -97,14 +97,14 @@ class Training(keras.Model):
                 )
             self.prepare_to_train()
             is_watched = steps or stream is not None or watches_batches(callbacks)
+            arrays = validation and (np.asarray(validation.features), validation.labels)
             with self.steps_at_once(0 if is_watched else len(data)):
                 super().fit(
                     data.repeat() if steps else data,
                     epochs=epochs,
                     verbose=verbose,
                     callbacks=[fitting.KeepUp(callbacks), *callbacks],
-                    validation_data=validation
-                    and (np.asarray(validation.features), validation.labels),
+                    validation_data=arrays,
                     shuffle=False,
                     **options,
                 )
