@@ -85,7 +85,7 @@ def test_the_graph_terms_when_every_draw_is_forced():
 
 def test_the_loss_equals_an_independent_one_in_pytorch():
     require(importlib.util.find_spec("torch"), "PyTorch")
-    from experiments.benchmarks.suites import torch_twin
+    from experiments.benchmarks.training import torch_twin
 
     model = small_recipe("cada_vae", "paper").create(toy(), 0)
     model.fit(toy().train.features, toy().train.labels, verbose=0)
