@@ -4,7 +4,8 @@ import numpy as np
 
 from common.data.arrays import Features, chunks
 
-_REMEMBERED_VALUES, _CACHED_VALUES = 2**25, 2**17
+_REMEMBERED_VALUES = 2**25
+_CACHED_VALUES = 2**17  # A block of this many stays in the processor's cache.
 
 
 def row_hashes(features: Features, rounded: bool = False) -> np.ndarray:

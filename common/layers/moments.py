@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from scipy import linalg
 
 from common import devices
 from common.data.arrays import CHUNK_VALUES, chunks
 from common.data.dataset import Rows
 from common.layers.head import Evidence
+from common.layers.whiteners import Span, Whitener, by_cholesky
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 _NARROW = 256  # Up to this width, a whole covariance is always cheap.
 _KEPT_VALUES = 2**25  # Up to this many, transformed rows are kept between the two passes.
-_STRIPS = 4
+_STRIPS = 4  # of columns, whose products are the blocks of the scatter
 _ROWS, _LABELS = tf.TensorSpec((None, None)), tf.TensorSpec((None,), tf.int32)
 
 
@@ -73,30 +72,6 @@ def _scatter(values: tf.Tensor, labels: tf.Tensor, means: tf.Tensor) -> tf.Tenso
     return tf.concat([tf.concat(row, axis=1) for row in rows], axis=0)
 
 
-class Whitener(NamedTuple):
-    """A linear map of `[rows, width]`: by `matrix`, or else by `scale` and then along `axes`."""
-
-    matrix: Any  # [width, units], or empty
-    scale: Any  # [width], or empty
-    axes: Any  # [axes, width]
-
-    def __call__(self, values: Any, is_triangular: bool = False) -> tf.Tensor:
-        """If the matrix is upper triangular, most of its zeros can be left out of the product."""
-        if self.scale.shape[0]:
-            return shrunk(values * self.scale, self.axes)
-        width = self.matrix.shape[1]
-        if not is_triangular or width < _STRIPS * _NARROW:
-            return tf.matmul(values, self.matrix)
-        strips = itertools.pairwise(width * n // _STRIPS for n in range(_STRIPS + 1))
-        parts = [tf.matmul(values[:, :end], self.matrix[:end, start:end]) for start, end in strips]
-        return tf.concat(parts, axis=1)
-
-
-def shrunk(points: Any, axes: Any) -> tf.Tensor:
-    """Each of the orthogonal `axes` loses the share that is its squared length."""
-    return points - tf.matmul(tf.matmul(points, axes, transpose_b=True), axes)
-
-
 @dataclasses.dataclass(frozen=True)
 class Moments:
     """Of the classes that have rows, in the order of their labels.
@@ -111,7 +86,7 @@ class Moments:
     counts: np.ndarray
     means: np.ndarray
     scatter: np.ndarray
-    _spans: dict[bool, _Span] = dataclasses.field(default_factory=dict, repr=False)
+    _spans: dict[bool, Span] = dataclasses.field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, rows: Rows, transform: Transform) -> Moments:
@@ -180,43 +155,10 @@ class Moments:
         factor *= rescaling**0.5
         if self.is_factored:
             if by_column not in self._spans:
-                self._spans[by_column] = _Span(self.scatter, scale)
+                self._spans[by_column] = Span(self.scatter, scale)
             whitener, fitted = self._spans[by_column].whitener(shrinkage, factor)
         else:
-            whitener, fitted = _by_cholesky(self.scatter, scale, shrinkage, factor)
+            whitener, fitted = by_cholesky(self.scatter, scale, shrinkage, factor)
         # The training rows' own squared distance is too small, as the map was fitted to them.
         noise = fitted * rows / freedom / max(1 - fitted / freedom, 0.02) if freedom else 0.0
         return whitener, noise * rescaling
-
-
-def _by_cholesky(
-    within: np.ndarray, scale: np.ndarray, shrinkage: float, factor: float
-) -> tuple[Whitener, float]:
-    """The map, which is upper triangular, and the training rows' mean squared distance under it."""
-    shrunken = np.triu(within)  # LAPACK reads no more, and SciPy is slow to clear the rest.
-    shrunken *= scale
-    shrunken *= scale[:, None]
-    shrunken[np.diag_indices_from(shrunken)] += shrinkage
-    # LAPACK works in place on a transpose, and TensorFlow then needs no copy of the result.
-    root, _ = linalg.cho_factor(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
-    matrix = linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0].T
-    squares = float(np.einsum("ij,ij->i", matrix, matrix).sum(dtype=float))
-    matrix *= np.float32(factor) * scale[:, None]
-    return Whitener(matrix, scale[:0], matrix[:0]), max(len(scale) - shrinkage * squares, 0)
-
-
-class _Span:
-    """The same distances for every shrinkage, from one factorisation of `[rows, rows]`."""
-
-    def __init__(self, rows: np.ndarray, scale: np.ndarray) -> None:
-        scaled = (rows * scale).astype(float)
-        squares, mixes = np.linalg.eigh(scaled @ scaled.T)
-        self.scale, self.squares = scale, np.maximum(squares, 1e-12)
-        self.directions = ((mixes / np.sqrt(self.squares)).T @ scaled).astype(np.float32)
-
-    def whitener(self, shrinkage: float, factor: float) -> tuple[Whitener, float]:
-        fitted = self.squares / (self.squares + shrinkage)
-        lost = 1 - np.sqrt(shrinkage / (self.squares + shrinkage))
-        axes = self.directions * np.sqrt(lost).astype(np.float32)[:, None]
-        scale = self.scale * np.float32(factor / shrinkage**0.5)
-        return Whitener(np.zeros((len(scale), 0), "f4"), scale, axes), float(fitted.sum())
