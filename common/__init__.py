@@ -17,7 +17,7 @@ _HOMES = {
     "ZeroShotSettings": "common.settings",
     "check_model": "common.evaluation.checks",
     "setting": "common.settings",
-    "load_dataset": "common.data.load",
+    "load_dataset": "common.readers.load",
 }
 __all__ = list(_HOMES)
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from common.data.backbone import Backbones
 from common.data.source import Source
-from common.data.text_encoder import LONGEST, TextEncoder
-from common.layers.pixels import upright_pixels
-from common.layers.wordpiece import WordPiece
+from common.encoders.backbone import Backbones
+from common.encoders.pixels import upright_pixels
+from common.encoders.texts import LONGEST, TextEncoder
+from common.encoders.wordpiece import WordPiece
 from common.model import ZeroShotModel
 
 Inputs = dict[str, tuple[tf.TensorSpec, Callable[[tf.Tensor], tf.Tensor]]]  # to features, by name

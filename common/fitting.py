@@ -14,7 +14,6 @@ import numpy as np
 import tensorflow as tf
 
 from common import devices
-from common.data import batches
 from common.data.dataset import Rows
 from common.data.hashes import remembered
 from common.errors import InputError, listing
@@ -27,6 +26,7 @@ from common.layers.head import USUAL_STRENGTH
 from common.layers.moments import class_sums
 from common.limits import check_limit
 from common.objective import StopWhenNotFinite, Terms
+from common.readers import batches
 
 # A class with this many rows always trains. With few classes, each teaches too much to be spared.
 _FEW_ROWS, _VERY_FEW_ROWS, _SPARE_CLASSES = 15, 4, 20

@@ -13,7 +13,6 @@ from common.calls.predicting import Predicting
 from common.calls.saving import Saving
 from common.calls.training import Training
 from common.calls.updating import Updating
-from common.data import inputs, raw
 from common.data.alignment import in_row_order
 from common.data.classes import Classes
 from common.data.dataset import Rows
@@ -30,6 +29,7 @@ from common.layers.geometry import squared_distances
 from common.layers.head import Evidence, PrototypeHead
 from common.layers.moments import class_sums
 from common.layers.state import State
+from common.readers import inputs, raw
 from common.replicated import ReplicatedModel
 from common.settings import ZeroShotSettings
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from absl import flags
 
-from common.data import catalogue
+from common import catalogue
 from common.errors import InputError
 from experiments.shared import cli, options, tables
 from experiments.shared.allocator import reusing_memory

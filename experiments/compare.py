@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from common.data import catalogue
+from common import catalogue
 from common.errors import InputError
 from common.files import write_text
 from experiments.shared import cli, options, tables
@@ -83,8 +83,8 @@ def main() -> None:
 
 
 def _compare(place: Place, recipes: dict[str, Recipe], out: Path) -> list[dict[str, Any]]:
-    from common.data.load import load_dataset
     from common.evaluation import comparison
+    from common.readers.load import load_dataset
     from experiments.runs import series
     from experiments.runs.predictions import read_predictions
 

@@ -18,7 +18,7 @@ from typing import Any
 
 from absl import flags
 
-from common.data import catalogue
+from common import catalogue
 from common.errors import InputError, about
 from experiments.shared import cli, options
 
@@ -45,7 +45,7 @@ def _of_run() -> dict[str, Any]:
     path = Path(where).expanduser()
     place = path if path.is_file() else catalogue.locate(where, features)
     model = options.run_model()
-    from common.data.xlsa17 import SPLITS
+    from common.readers.xlsa17 import SPLITS
     from experiments.runs.evaluation import evaluate
 
     if isinstance(place, Path) and not (place / SPLITS).exists():
@@ -61,7 +61,7 @@ def _users_rows(path: Path, model: Any, origin: dict[str, Any]) -> Any:
     import numpy as np
 
     from common.data.dataset import Dataset
-    from common.data.labelled import read_tested
+    from common.readers.labelled import read_tested
 
     classes, rows, parts, source = read_tested(path, model.classes, model.source)
     if str(path.resolve()) == origin.get("data") and "test" not in parts:
@@ -71,7 +71,7 @@ def _users_rows(path: Path, model: Any, origin: dict[str, Any]) -> Any:
 
 
 def _benchmark(where: str, features: Any, model: Any) -> Any:
-    from common.data.load import load_dataset
+    from common.readers.load import load_dataset
 
     data = load_dataset(where, features, "none", attributes="names")
     with about(where):
@@ -96,10 +96,10 @@ def _tested_rows(data: Any, model: Any, run: dict[str, Any]) -> Any:
 
 def _of_scores(path: Path) -> dict[str, Any]:
     cli.start_tensorflow()
-    from common.data.load import load_dataset
     from common.evaluation.metrics import Verdicts
     from common.evaluation.mistakes import ranks_of
     from common.evaluation.scoring import Evaluation
+    from common.readers.load import load_dataset
     from experiments.runs.evaluation import printed_figures
     from experiments.shared.inputs import read_scores
 

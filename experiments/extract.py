@@ -25,14 +25,14 @@ def main() -> None:
     cli.start_tensorflow()
     import numpy as np
 
-    from common.data.backbone import Backbones
-    from common.data.log import ReadLog
-    from common.data.npy import write_source
-    from common.data.photos import sorted_photos
+    from common.encoders.backbone import Backbones
+    from common.readers.npy import write_source
+    from common.readers.photos import sorted_photos
+    from common.reading import Reading
 
-    log = ReadLog()
-    paths, names, parts = sorted_photos(images, log)
-    log.announce()
+    reading = Reading()
+    paths, names, parts = sorted_photos(images, reading)
+    reading.announce()
     backbone = Backbones(FLAGS.backbone)
     features = np.concatenate(list(backbone.features(paths)))
     columns = {"class": names, "id": [path.relative_to(images).as_posix() for path in paths]}

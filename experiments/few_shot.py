@@ -12,7 +12,7 @@ import time
 
 from absl import flags
 
-from common.data import catalogue
+from common import catalogue
 from experiments.runs import folder as runs
 from experiments.shared import cli, hardware, models, options
 from experiments.shared.recipes import parse_assignments

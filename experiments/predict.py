@@ -15,9 +15,9 @@ from typing import Any
 
 from absl import flags
 
-from common.data.log import ReadLog
 from common.data.rules import Rule
 from common.errors import InputError, about
+from common.reading import Reading
 from experiments.runs import folder as runs
 from experiments.shared import cli, options, tables
 
@@ -43,9 +43,9 @@ def main() -> None:
             if is_few_shot
             else "--support is for a few-shot run. Give this one examples with gzsl update."
         )
-    log, written = ReadLog(), False
+    reading, written = Reading(), False
     (_, ids, names), answers = (
-        _few_shot(path, log, results) if is_few_shot else _zero_shot(path, log)
+        _few_shot(path, reading, results) if is_few_shot else _zero_shot(path, reading)
     )
     for lines in answers:
         rows = lines["input"].tolist()
@@ -57,20 +57,20 @@ def main() -> None:
             tables.write_csv([lines.columns], sys.stdout)
         tables.write_csv(zip(*(lines[c].tolist() for c in lines), strict=True), sys.stdout)
         written = True
-    log.announce()
+    reading.announce()
     if not written:
         raise InputError(f"{path} has no rows.")
 
 
-def _zero_shot(path: Path, log: ReadLog) -> tuple[Any, Iterator[Any]]:
+def _zero_shot(path: Path, reading: Reading) -> tuple[Any, Iterator[Any]]:
     """The input, and the tables that answer it."""
     added = FLAGS.add_classes and cli.existing(FLAGS.add_classes, "add_classes")
     among = _among(FLAGS.among)
     if FLAGS.where is not None:
         Rule(FLAGS.where)
     model = options.run_model()
-    from common.data.class_table import read_class_table
     from common.evaluation.ranking import rank_batches
+    from common.readers.class_table import read_class_table
     from experiments.shared.inputs import class_table_for, open_input
 
     if added:
@@ -78,8 +78,8 @@ def _zero_shot(path: Path, log: ReadLog) -> tuple[Any, Iterator[Any]]:
         with about(added):
             model.add_classes(list(table.attributes.index), table.attributes, table.parents)
     if isinstance(among, Path):
-        among = list(read_class_table(among, log).attributes.index)
-    queries = open_input(path, model.source, log)
+        among = list(read_class_table(among, reading).attributes.index)
+    queries = open_input(path, model.source, reading)
     if FLAGS.where is not None:
         return queries, _truths(model, queries.blocks)
     return queries, map(_as_printed, rank_batches(model, queries.blocks, FLAGS.top_k, among))
@@ -101,14 +101,14 @@ def _among(text: str) -> Any:
     return [name.strip() for name in names if name.strip()]
 
 
-def _few_shot(path: Path, log: ReadLog, results: dict[str, Any]) -> tuple[Any, Iterator[Any]]:
+def _few_shot(path: Path, reading: Reading, results: dict[str, Any]) -> tuple[Any, Iterator[Any]]:
     if given := [name for name in ("among", "where", "add_classes") if FLAGS[name].present]:
         raise InputError(f"--{given[0]} is for a zero-shot run. Here --support gives the classes.")
     examples, model = cli.existing(FLAGS.support, "support"), options.run_model()
     from experiments.shared.support import Support
 
     support = Support(model, results, examples)
-    queries = support.open(path, log)
+    queries = support.open(path, reading)
     return queries, map(_as_printed, support.ranks(queries.blocks, FLAGS.top_k))
 
 

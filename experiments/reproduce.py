@@ -14,7 +14,7 @@ from typing import Any
 
 from absl import flags
 
-from common.data import catalogue
+from common import catalogue
 from common.errors import InputError
 from common.files import write_text
 from experiments.papers.tables import TABLES, Row
@@ -62,9 +62,9 @@ def main() -> None:
 
 
 def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
-    from common.data.load import load_dataset
-    from common.data.xlsa17 import benchmark_name
     from common.evaluation.metrics import FIGURES
+    from common.readers.load import load_dataset
+    from common.readers.xlsa17 import benchmark_name
     from experiments.runs.series import run_seeds
 
     needs_graph = any(row.graph == "auto" for row in rows)

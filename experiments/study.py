@@ -9,7 +9,7 @@ from typing import Any
 
 from absl import flags
 
-from common.data import catalogue
+from common import catalogue
 from experiments.papers.studies import STUDIES, Variant
 from experiments.shared import cli, options, tables
 

@@ -26,7 +26,7 @@ def main() -> None:
     if not paths:
         raise InputError("Give at least one of --add_classes, --examples and --unlabelled.")
     model = options.run_model()
-    from common.data.labelled import read_labelled
+    from common.readers.labelled import read_labelled
     from experiments.runs.updated import save_updated
     from experiments.shared import inputs
 

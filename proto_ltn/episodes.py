@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from common.data.alignment import in_row_order
-from common.data.batches import prefetched
 from common.errors import InputError
+from common.readers.batches import prefetched
 
 
 class EpisodeSampler:

@@ -13,12 +13,12 @@ from common import devices
 from common.data.arrays import as_features
 from common.data.classes import Classes
 from common.data.dataset import Rows
-from common.data.inputs import repeatable_blocks
 from common.data.rules import Rule
 from common.errors import InputError
 from common.evaluation.scoring import ClassTable, Embedded
 from common.layers.head import Evidence, usual_count
 from common.model import ZeroShotModel
+from common.readers.inputs import repeatable_blocks
 from proto_ltn import format_1, knowledge, rules, views
 from proto_ltn.attributes import AttributePredicates, among_novel
 from proto_ltn.axioms import taxonomy

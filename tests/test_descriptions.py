@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from common import Classes, Dataset, InputError, load_dataset
-from common.data.class_table import read_class_table
 from common.data.rules import Rule
-from common.data.words import spoken
+from common.encoders.words import spoken
+from common.readers.class_table import read_class_table
 from proto_ltn import ProtoLTN
 from tests import support
 

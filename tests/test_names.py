@@ -9,8 +9,8 @@ import pytest
 import tensorflow as tf
 
 from common import Classes, InputError, load_dataset
-from common.data.text_encoder import LONGEST, TextEncoder
-from common.layers.wordpiece import WordPiece
+from common.encoders.texts import LONGEST, TextEncoder
+from common.encoders.wordpiece import WordPiece
 from experiments.baselines.names import Names
 from proto_ltn import ProtoLTN
 from tests import support

@@ -9,13 +9,13 @@ import keras
 import numpy as np
 import pandas as pd
 
-from common.data import inputs
 from common.errors import InputError
 from common.evaluation import scoring
 from common.evaluation.explanation import explanation
 from common.evaluation.ranking import rank_batches
 from common.evaluation.scoring import ClassTable
 from common.limits import check_memory
+from common.readers import inputs
 
 
 class Predicting(keras.Model):

@@ -10,10 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from common import devices, fitting, objective
-from common.data import batches, inputs
 from common.errors import InputError, listing
 from common.evaluation.calibration import Calibration
 from common.evaluation.folds import last_of_each_class
+from common.readers import batches, inputs
 from common.replicated import watches_batches
 
 

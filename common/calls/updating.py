@@ -9,11 +9,11 @@ import keras
 import numpy as np
 
 from common import evidence
-from common.data import batches, inputs
 from common.data.classes import Classes
 from common.data.hashes import remembered, row_hashes
 from common.errors import InputError
 from common.layers.moments import class_sums
+from common.readers import batches, inputs
 
 
 class Updating(keras.Model):

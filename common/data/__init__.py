@@ -1,1 +1,1 @@
-"""One reader for each source of data. Every reader returns a `Dataset`."""
+"""The types that all data takes: classes, rows, the label graph and rules."""

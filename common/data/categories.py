@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from common.data.tables.numbers import is_unknown, is_value
 from common.errors import about, listing
 from common.limits import check_limit
 from common.names import plain
+from common.numerals import is_unknown, is_value
 
 _QUANTITY = re.compile(
     r"[$€£<>~≈]?\s*-?\d[\d.,]*\s*[^\d\s.,-][^\d]{0,11}|[$€£<>~≈]\s*[\d.,]+|#.+[!?]"

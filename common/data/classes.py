@@ -11,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from common.data import blanks, words
+from common.data import blanks
 from common.data import labels as label_rule
 from common.data.graph import Edge, LabelGraph
-from common.data.log import counted
 from common.data.rules import Rule
 from common.data.source import Source
 from common.data.statements import read_statements, with_facts
+from common.encoders import words
 from common.errors import InputError, about, listing, suggestion
 from common.limits import check_limit
 from common.names import NameIndex
+from common.reading import counted
 
 _TEXT_SHARE = 0.5  # what a sentence alone counts for, beside other classes' attributes
 _log = logging.getLogger("gzsl")

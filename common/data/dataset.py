@@ -17,9 +17,9 @@ from common.data.arrays import Features, as_features, chunks, take
 from common.data.classes import Classes
 from common.data.graph import Edge
 from common.data.labels import Positions
+from common.data.roles import without_ids
 from common.data.source import Source
 from common.data.statements import RULE_HEADERS, TEXT_HEADERS
-from common.data.tables.roles import without_ids
 from common.errors import InputError, listing
 from common.names import plain
 

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from common.data.catalogue import is_siglip
+from common.catalogue import is_siglip
 from common.errors import InputError
 
 # What format 1 did to every photo, and so did not record.

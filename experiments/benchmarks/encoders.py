@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from common.data import catalogue
+from common import catalogue
 from common.data.arrays import unit
-from common.data.backbone import Backbone
-from common.data.text_encoder import TextEncoder
+from common.encoders.backbone import Backbone
+from common.encoders.texts import TextEncoder
 from experiments.benchmarks.timing import Groups, Work
 
 _WORDS = "please book me a table for two at the new place and tell my bank about it".split()  # noqa: SIM905

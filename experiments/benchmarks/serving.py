@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from common.data.catalogue import several
+from common.catalogue import several
 from common.data.dataset import Dataset
-from common.data.load import load_dataset
 from common.data.source import Source
+from common.readers.load import load_dataset
 from experiments.benchmarks.timing import Groups, Work, gzsl, python
 from experiments.runs import folder as runs
 from proto_ltn import ProtoLTN

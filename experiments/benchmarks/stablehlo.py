@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from common.data.load import load_dataset
+from common.readers.load import load_dataset
 from graph_prior_vae import CadaVAE, GraphPriorVAE
 from proto_ltn import ProtoLTN
 

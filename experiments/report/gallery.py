@@ -12,9 +12,9 @@ import numpy as np
 import tensorflow as tf
 
 from common.data.dataset import Rows
-from common.data.photos import decode
 from common.errors import InputError
 from common.evaluation.explanation import supports
+from common.readers.photos import decode
 
 _CARDS, _FOLDS = 24, 4
 _WEIGHED, _REASONS = 16, 3  # Of the attributes in which two classes differ most, the strongest.

@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
-from common.data import catalogue
+from common import catalogue
 from common.data.dataset import Rows
-from common.data.folder import has_class_table
-from common.data.load import load_dataset
-from common.data.small_images import Part, read_small_images
 from common.data.source import Source
-from common.data.xlsa17 import SPLITS
 from common.errors import InputError
 from common.files import write_text
+from common.readers.folder import has_class_table
+from common.readers.load import load_dataset
+from common.readers.small_images import Part, read_small_images
+from common.readers.xlsa17 import SPLITS
 from experiments.report import plots
 from experiments.report.template import fill
 from experiments.runs import folder as runs

@@ -10,12 +10,12 @@ import numpy as np
 
 from common.data.dataset import Dataset, Rows
 from common.data.source import Source
-from common.data.xlsa17 import benchmark_name
 from common.errors import InputError
 from common.evaluation.metrics import FIGURES
 from common.evaluation.scoring import evaluate_rows
 from common.files import write_text
 from common.model import ZeroShotModel
+from common.readers.xlsa17 import benchmark_name
 from experiments.report.page import render
 from experiments.report.plots import epoch_logs
 from experiments.runs import contributions

@@ -9,56 +9,58 @@ from typing import Any
 
 import numpy as np
 
-from common.data import photos
-from common.data.class_table import ClassTable, read_class_table
-from common.data.log import ReadLog
-from common.data.npy import npy_blocks, read_source
-from common.data.queries import Queries, read_queries
 from common.data.source import Source
-from common.data.tables.formats import SUFFIXES
 from common.errors import InputError, about
+from common.readers import photos
+from common.readers.class_table import ClassTable, read_class_table
+from common.readers.npy import npy_blocks, read_source
+from common.readers.queries import Queries, read_queries
+from common.readers.tables.formats import SUFFIXES
+from common.reading import Reading
 
 
-def open_input(path: Path, source: Source, log: ReadLog) -> Queries:
+def open_input(path: Path, source: Source, reading: Reading) -> Queries:
     if path.is_dir() or photos.is_photo(path):
-        from common.data.backbone import Backbones
+        from common.encoders.backbone import Backbones
 
-        paths, names = photos_at(path, log)
+        paths, names = photos_at(path, reading)
         return Queries(Backbones(source).features(paths), names=names)
     if path.suffix.lower() in (".npy", ".npz"):
         with about(path):
-            source.require_same(read_source(path, log))
+            source.require_same(read_source(path, reading))
     if path.suffix.lower() == ".npy":
-        log.read(path, "an array")
+        reading.read(path, "an array")
         return Queries(npy_blocks(path))
     if path.suffix.lower() in SUFFIXES:
-        return read_queries(path, source, log)
+        return read_queries(path, source, reading)
     raise InputError(f"{path} is not a .npy file, a table ({', '.join(SUFFIXES)}) or a photo.")
 
 
-def photos_at(path: Path, log: ReadLog) -> tuple[list[Path], list[str]]:
+def photos_at(path: Path, reading: Reading) -> tuple[list[Path], list[str]]:
     """One photo or a folder's, and what to call each."""
-    paths, root = (photos.find_photos(path, log), path) if path.is_dir() else ([path], path.parent)
+    paths, root = (
+        (photos.find_photos(path, reading), path) if path.is_dir() else ([path], path.parent)
+    )
     return paths, [photo.relative_to(root).as_posix() for photo in paths]
 
 
 def repeatable_input(path: Path, source: Source) -> Callable[[], Iterator[np.ndarray]]:
     """A function that reads the input afresh at each call. Only the first says what it read."""
-    logs = [ReadLog()]
-    opened = [open_input(path, source, logs[0]).blocks]
+    readings = [Reading()]
+    opened = [open_input(path, source, readings[0]).blocks]
 
     def blocks() -> Iterator[np.ndarray]:
-        yield from opened.pop() if opened else open_input(path, source, ReadLog()).blocks
-        if logs:
-            logs.pop().announce()
+        yield from opened.pop() if opened else open_input(path, source, Reading()).blocks
+        if readings:
+            readings.pop().announce()
 
     return blocks
 
 
 def class_table_for(model: Any, path: Path) -> ClassTable:
-    log = ReadLog()
-    table = read_class_table(path, log, known=model.classes.attribute_names)
-    log.announce()
+    reading = Reading()
+    table = read_class_table(path, reading, known=model.classes.attribute_names)
+    reading.announce()
     return table
 
 
@@ -71,7 +73,7 @@ def files_digest(path: Path) -> str:
 
 def read_scores(path: Path, class_names: Sequence[str]) -> np.ndarray:
     """`[rows, classes]`. A table's columns are matched to the classes by header, if it has one."""
-    log = ReadLog()
-    blocks = list(open_input(path, Source(feature_names=class_names), log).blocks)
-    log.announce()
+    reading = Reading()
+    blocks = list(open_input(path, Source(feature_names=class_names), reading).blocks)
+    reading.announce()
     return np.concatenate(blocks) if blocks else np.zeros((0, len(class_names)))

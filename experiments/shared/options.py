@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from common.data import catalogue
+from common import catalogue
 from experiments.runs import folder as runs
 from experiments.shared import cli, models
 from experiments.shared.recipes import Recipe
@@ -98,7 +98,7 @@ def run_model() -> Any:
 
 
 def dataset(graph: str, attributes: str | None = None) -> Dataset:
-    from common.data.load import load_dataset
+    from common.readers.load import load_dataset
 
     cli.start_tensorflow()
     return load_dataset(FLAGS.data, FLAGS.features, graph, FLAGS.backbone, attributes)

@@ -64,7 +64,7 @@ class Recipe:
 
     def create(self, data: Any, seed: int) -> Any:
         """An untrained model for the classes of `data`."""
-        from common.data.xlsa17 import benchmark_name
+        from common.readers.xlsa17 import benchmark_name
 
         model_class = models.model_class(self.model)
         arguments = self.settings(benchmark_name(data)).as_dict()

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from common.data import photos
-from common.data.inputs import read_features
-from common.data.labelled import read_labelled
-from common.data.log import ReadLog
-from common.data.queries import Queries
-from common.data.small_images import as_small_images
 from common.data.source import Source
 from common.errors import InputError, about
 from common.evaluation.ranking import ranked
+from common.readers import photos
+from common.readers.inputs import read_features
+from common.readers.labelled import read_labelled
+from common.readers.queries import Queries
+from common.readers.small_images import as_small_images
+from common.reading import Reading
 from experiments.shared.inputs import open_input, photos_at
 
 _IMAGES_AT_ONCE = 512
@@ -34,10 +34,10 @@ class Support:
                 raise InputError(
                     f"--support must be a folder of CLASS/* images, and {path} is not."
                 )
-            log = ReadLog()
-            paths, labels, _ = photos.class_photos(path, log)
+            reading = Reading()
+            paths, labels, _ = photos.class_photos(path, reading)
             examples: Any = as_small_images(paths, *self.shape[1:])
-            log.announce()
+            reading.announce()
         else:
             samples = read_labelled(path, None, self.source)
             rows, self.source = samples.part("train"), self.source.completed_by(samples.source)
@@ -51,11 +51,11 @@ class Support:
     def _features(self, x: Any) -> np.ndarray:
         return np.asarray(read_features(x, self.source, self.shape[0]))
 
-    def open(self, path: Path, log: ReadLog) -> Queries:
+    def open(self, path: Path, reading: Reading) -> Queries:
         if len(self.shape) == 1:
-            queries = open_input(path, self.source, log)
+            queries = open_input(path, self.source, reading)
             return queries._replace(blocks=map(self._features, queries.blocks))
-        paths, names = photos_at(path, log)
+        paths, names = photos_at(path, reading)
         parts = (paths[n : n + _IMAGES_AT_ONCE] for n in range(0, len(paths), _IMAGES_AT_ONCE))
         return Queries((as_small_images(part, *self.shape[1:]) for part in parts), names=names)
 

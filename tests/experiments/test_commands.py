@@ -13,9 +13,9 @@ from PIL import Image
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
 
 from common import Classes, Dataset, load_dataset
-from common.data.npy import write_source
 from common.data.source import Source
 from common.evaluation.metrics import Verdicts
+from common.readers.npy import write_source
 from experiments import save_run
 from experiments.__main__ import COMMANDS
 from experiments.papers.studies import STUDIES
@@ -102,7 +102,7 @@ def test_a_table_predicts_as_the_array_does(gzsl, run, tmp_path, monkeypatch, fo
         european = {"sep": ";", "decimal": ","} if form == "european" else {}
         frame.to_csv(path, index=False, header=form != "headerless", **european)
     if form == "streamed":
-        monkeypatch.setattr("common.data.tables.table._CHUNK_CELLS", 160)
+        monkeypatch.setattr("common.readers.tables.table._CHUNK_CELLS", 160)
     expected = predicted(gzsl, run, run.parent / "test.npy", "--top_k=2")
     pd.testing.assert_frame_equal(predicted(gzsl, run, path, "--top_k=2"), expected, atol=1e-4)
 

@@ -3,8 +3,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from common import Dataset, InputError, load_dataset
-from common.data.attribute_names import ATTRIBUTE_NAMES
 from common.layers.attributes import NaiveBayes
+from common.readers.attribute_names import ATTRIBUTE_NAMES
 from proto_ltn import ProtoLTN
 from tests.support import toy
 

@@ -4,9 +4,9 @@ import pytest
 
 from common import Dataset, InputError, load_dataset
 from common.data.arrays import Selection
-from common.data.npy import npy_blocks, read_array
 from common.evaluation.folds import balanced_sample, validation_folds
 from common.limits import check_memory
+from common.readers.npy import npy_blocks, read_array
 from tests import support
 
 
@@ -71,7 +71,7 @@ def test_bad_arrays_are_explained(features, labels, message):
 
 
 def test_a_large_npy_file_is_never_loaded_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("common.data.npy._LOADED_BYTES", 0)
+    monkeypatch.setattr("common.readers.npy._LOADED_BYTES", 0)
     data, folder = support.toy(), support.write_folder(tmp_path)
     samples = pd.read_csv(folder / "samples.csv")
     np.save(folder / "features.npy", samples.filter(like="x").to_numpy("f4"))

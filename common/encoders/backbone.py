@@ -1,0 +1,119 @@
+"""Photos to features, through a pretrained keras-hub backbone and a cache."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from common.catalogue import DEFAULT_BACKBONE, is_siglip, several
+from common.data.source import Source
+from common.encoders import presets
+from common.encoders.encoder import Encoder
+from common.errors import InputError
+from common.readers.photos import decode
+
+_BATCH = 8
+
+
+class Backbone(Encoder):
+    """A frozen network, with its own preprocessing and pooling."""
+
+    UNIT, BLOCK = "photo", 16
+
+    def __init__(self, preset: str | Path | Source, portable: bool = False) -> None:
+        if isinstance(preset, Source) and (preset.backbone is None or preset.text):
+            raise InputError(
+                "This model cannot take photos: it was trained on features that gzsl did not "
+                "extract from photos, and another network's would give meaningless answers. "
+                "Give features made in the same way, or train on a folder of photos."
+            )
+        super().__init__(preset, portable)
+
+    def describe(self, preset: Source) -> dict[str, Any]:
+        self.steps = preset.preprocessing or presets.own_preprocessing(self.folder, self.name)
+        return {"preprocessing": self.steps}
+
+    @property
+    def suits_xla(self) -> bool:
+        """Vision transformers do. XLA's convolutions are slow on a CPU."""
+        return self.steps["pooling"] == "class_token" or is_siglip(self.name)
+
+    suits_bfloat16 = suits_xla
+
+    def load_network(self, keras_hub: Any, dtype: str) -> Any:
+        shape = (self.steps["size"], self.steps["size"], 3)
+        if is_siglip(self.name):
+            from common.encoders.siglip import photo_tower
+
+            return photo_tower(self.folder, shape, dtype)
+        return keras_hub.models.Backbone.from_preset(
+            str(self.folder), image_shape=shape, dtype=dtype
+        )
+
+    def prepare(self, pixels: tf.Tensor) -> tf.Tensor:
+        """RGB bytes `[height, width, 3]` to the network's input `[size, size, 3]`."""
+        shape, steps = tf.shape(pixels)[:2], self.steps
+        sides = shape if steps["stretch"] else tf.fill([2], tf.reduce_min(shape))
+        sides = tf.cast(tf.round(tf.cast(sides, tf.float32) * steps["crop"]), tf.int32)
+        (top, left), (height, width) = tf.unstack((shape - sides) // 2), tf.unstack(sides)
+        centre = pixels[top : top + height, left : left + width]
+        resized = tf.image.resize(
+            centre, [steps["size"]] * 2, steps["interpolation"], antialias=True
+        )
+        values = tf.clip_by_value(tf.cast(resized, tf.float32) / 255, 0, 1)
+        return (values - steps["mean"]) / steps["deviation"]
+
+    def embed(self, images: tf.Tensor) -> tf.Tensor:
+        """Prepared images `[photos, size, size, 3]` to features `[photos, width]`."""
+        inputs = self.network.input
+        output = self.network(dict.fromkeys(inputs, images) if isinstance(inputs, dict) else images)
+        rank = output.shape.rank if tf.is_tensor(output) else None
+        output = tf.cast(output, tf.float32) if rank else output
+        if rank == 2:
+            return output
+        if rank == 4:
+            return tf.reduce_mean(output, axis=[1, 2])
+        if rank == 3 and self.steps["pooling"] == "class_token":
+            return output[:, 0]
+        if rank == 3 and self.steps["pooling"] == "mean":
+            return tf.reduce_mean(output, axis=1)
+        raise InputError(f"gzsl does not know how {self.name} pools its output to one vector.")
+
+    def _compute(self, images: Sequence[tf.Tensor]) -> np.ndarray:
+        """XLA compiles once for each size of batch, so the last is padded."""
+        spare = -len(images) % _BATCH if self.suits_xla else 0
+        padded = [*images, *[images[0]] * spare]
+        batches = (tf.stack(padded[n : n + _BATCH]) for n in range(0, len(padded), _BATCH))
+        return np.concatenate([self.run(batch) for batch in batches])[: len(images)]
+
+    def _key(self, path: Path) -> bytes:
+        recipe = json.dumps([self.source.weights, self.steps], sort_keys=True).encode()
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, lambda: hashlib.sha256(recipe)).digest()
+
+    def _load(self, path: Path) -> tf.Tensor:
+        return self.prepare(tf.constant(np.asarray(decode(path.read_bytes(), path))))
+
+
+class Backbones:
+    """One backbone or several, whose features stand side by side as views of each photo."""
+
+    def __init__(self, presets: Any, portable: bool = False) -> None:
+        if isinstance(presets, Source):
+            presets = [view for _, view in presets.views] or [presets]
+        self.each = [Backbone(preset, portable) for preset in several(presets or DEFAULT_BACKBONE)]
+        self._widths = [0] * len(self.each)
+
+    def features(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:
+        for views in zip(*(backbone.features(paths) for backbone in self.each), strict=True):
+            self._widths = [view.shape[1] for view in views]
+            yield np.hstack(views)
+
+    @property
+    def source(self) -> Source:
+        """Once there are features."""
+        return Source.joined([(w, b.source) for w, b in zip(self._widths, self.each, strict=True)])

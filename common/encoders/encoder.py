@@ -1,0 +1,120 @@
+"""What the encoders of photos and of texts share: a pretrained network, a cache and a bar."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from common.catalogue import is_siglip
+from common.data.source import Source
+from common.encoders import presets
+from common.encoders.cache import FeatureCache
+from common.errors import InputError, decoding
+from common.layers.precision import fastest_dtype, float32_layers
+
+
+class Encoder:
+    """Turns items into features. A subclass says how one is keyed, loaded and embedded.
+
+    Args:
+        preset: A keras-hub preset, or a run's `Source`, whose features it must then repeat.
+        portable: Whether to keep to float32, which runs anywhere, even where bfloat16 is faster.
+    """
+
+    UNIT: ClassVar[str]
+    BLOCK: ClassVar[int]  # how many items are read at once
+
+    def __init__(self, preset: str | Path | Source, portable: bool = False) -> None:
+        if not isinstance(preset, Source):
+            local = Path(preset).expanduser()
+            preset = Source(backbone=str(local.resolve() if local.is_dir() else preset))
+        self.name, self._portable = str(preset.backbone), portable
+        self.folder = presets.preset_folder(self.name)
+        weights = presets.weights_digest(self.folder)
+        self.source = dataclasses.replace(preset, weights=weights, **self.describe(preset))
+        preset.require_same(self.source)
+        self._embed = tf.function(
+            self.embed, autograph=False, reduce_retracing=True, jit_compile=self.suits_xla
+        )
+
+    @property
+    def suits_xla(self) -> bool:
+        return False
+
+    @property
+    def suits_bfloat16(self) -> bool:
+        return is_siglip(self.name)
+
+    def describe(self, preset: Source) -> dict[str, Any]:
+        """The further fields of the features' `Source`."""
+        raise NotImplementedError
+
+    def load_network(self, keras_hub: Any, dtype: str) -> Any:
+        raise NotImplementedError
+
+    def embed(self, batch: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def _key(self, item: Any) -> bytes:
+        raise NotImplementedError
+
+    def _load(self, item: Any) -> Any:
+        return item
+
+    def _compute(self, loaded: Sequence[Any]) -> np.ndarray:
+        raise NotImplementedError
+
+    @functools.cached_property
+    def network(self) -> Any:
+        try:
+            import keras_hub
+        except ImportError as error:
+            raise presets.missing_extra(error) from None
+        with decoding(f"The backbone {self.name}", "a keras-hub preset"), float32_layers():
+            is_rounded = self.suits_bfloat16 and not self._portable
+            return self.load_network(keras_hub, fastest_dtype() if is_rounded else "float32")
+
+    def run(self, batch: tf.Tensor) -> np.ndarray:
+        _ = self.network  # It must be built outside the compiled function.
+        features = self._embed(batch).numpy()
+        if not np.isfinite(features).all():
+            raise InputError(f"The backbone {self.name} gives features that are not finite.")
+        return features
+
+    def features(self, items: Sequence[Any]) -> Iterator[np.ndarray]:
+        """Blocks of features in the order of `items`. Only those new to the cache are computed.
+
+        Raises:
+            InputError: After the last block, naming every item that could not be read.
+        """
+        unreadable: list[str] = []
+        title = f"{self.UNIT.title()}s"
+        with (
+            contextlib.closing(FeatureCache()) as cache,
+            ThreadPoolExecutor() as pool,
+            tqdm(total=len(items), desc=title, unit=self.UNIT, leave=False, delay=1) as progress,
+        ):
+            for start in range(0, len(items), self.BLOCK):
+                batch = items[start : start + self.BLOCK]
+                keys = list(map(self._key, batch))
+                rows = cache.get(keys)
+                new = {key: item for key, item in zip(keys, batch, strict=True) if key not in rows}
+                jobs = {key: pool.submit(self._load, item) for key, item in new.items()}
+                unreadable += [str(job.exception()) for job in jobs.values() if job.exception()]
+                loaded = {key: job.result() for key, job in jobs.items() if not job.exception()}
+                if loaded:
+                    fresh = dict(zip(loaded, self._compute(list(loaded.values())), strict=True))
+                    cache.put(fresh)
+                    rows |= fresh
+                progress.update(len(batch))
+                if not unreadable:
+                    yield np.stack([rows[key] for key in keys])
+        if unreadable:
+            raise InputError("\n".join([*unreadable, "Repair or remove these, and run again."]))

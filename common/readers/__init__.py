@@ -1,0 +1,1 @@
+"""From files, and from what Python calls are given, to the types of `common.data`."""

@@ -1,0 +1,41 @@
+"""Photos and texts that are handed to a model in Python, in place of features."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from common.catalogue import usual_backbones
+from common.data.source import Source
+from common.names import plain
+from common.readers.photos import is_photo
+
+
+def raw_items(x: Any) -> list[Any] | None:
+    """The paths or texts that `x` holds: one, a list, or a data frame's `text` column."""
+    if isinstance(x, pd.DataFrame):
+        found = [
+            header for header in x.columns[x.dtypes != "float"] if plain(str(header)) == "text"
+        ]
+        x = x[found[0]] if found else None
+    if isinstance(x, str | Path):
+        return [x]
+    is_list = isinstance(x, list | tuple) or getattr(x, "ndim", 0) == 1
+    if is_list and len(x) and all(isinstance(item, str | Path) for item in x):
+        return list(x)
+    return None
+
+
+def encoded(items: list[Any], source: Source | None, has_attributes: bool = True) -> Any:
+    """Features, and their `Source`. Without a `source`, the usual encoders make them."""
+    from common.encoders.backbone import Backbones
+    from common.encoders.texts import TextEncoder
+
+    are_photos = all(isinstance(item, Path) or is_photo(Path(item[-8:])) for item in items)
+    if (source and source.text) or not are_photos:
+        encoder = TextEncoder.for_rows(source)
+        return encoder.all_features(list(map(str, items))), encoder.source
+    backbones = Backbones(source or usual_backbones(has_attributes))
+    blocks = list(backbones.features([Path(item).expanduser() for item in items]))
+    return np.concatenate(blocks), backbones.source
