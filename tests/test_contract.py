@@ -1,6 +1,7 @@
 """What every zero-shot model promises, under every recipe."""
 
 import functools
+import importlib.util
 import json
 import types
 
@@ -19,7 +20,7 @@ from experiments.runs import folder as runs
 from experiments.runs.zero_shot import train
 from experiments.shared.recipes import Recipe
 from proto_ltn import ProtoLTN
-from tests.support import ROOT, VARIANTS, python, small_recipe, toy
+from tests.support import ROOT, VARIANTS, python, require, small_recipe, toy
 
 DATA = toy()
 TRAIN, TEST = ((rows.features, rows.labels) for rows in (DATA.train, DATA.test))
@@ -220,6 +221,20 @@ def test_runs_saved_in_format_1_give_their_recorded_scores_and_save_again(varian
     model.add_classes(["new"], model.classes.attributes[:1])
     model.save(tmp_path / "model.keras")
     scores = runs.load_model(tmp_path / "model.keras").predict(recorded["features"])[:, :-1]
+    np.testing.assert_allclose(scores, recorded["scores"], rtol=1e-3, atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    "name", sorted(p.name for p in (ROOT / "tests/fixtures/format_2").iterdir())
+)
+def test_runs_saved_in_format_2_give_their_recorded_scores_and_save_again(name, tmp_path):
+    folder = ROOT / "tests/fixtures/format_2" / name
+    recorded = json.loads((folder / "recorded.json").read_text())
+    require("texts" not in recorded or importlib.util.find_spec("keras_hub"), "the images extra")
+    assert runs.read_results(folder)["format_version"] == 2
+    keras.saving.load_model(folder / "model.keras").save(tmp_path / "model.keras")
+    model = runs.load_model(tmp_path / "model.keras")
+    scores = model.predict(recorded.get("texts") or recorded["features"])
     np.testing.assert_allclose(scores, recorded["scores"], rtol=1e-3, atol=1e-2)
 
 
