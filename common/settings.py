@@ -70,6 +70,7 @@ class ZeroShotSettings(Settings):
         GRID: Values among which `fit` chooses for a setting left as `auto`, from the middle one.
         PLOT: The report's map: `prototypes`, or `graph` for a latent space with the graph in it.
         RETIRED: Settings of training that saved files may hold, and the value that each now has.
+        UNUSED: Settings below that this model has no use for, and so refuses.
     """
 
     PAPER: ClassVar[Mapping[str, Any]] = {}
@@ -78,6 +79,7 @@ class ZeroShotSettings(Settings):
     GRID: ClassVar[Mapping[str, Sequence[Any]]] = {}
     PLOT: ClassVar[str] = "prototypes"
     RETIRED: ClassVar[Mapping[str, Any]] = {}
+    UNUSED: ClassVar[tuple[str, ...]] = ()
 
     epochs: int | None = setting(None, least=0)
     batch_size: int | None = setting(None, least=1)
@@ -97,12 +99,25 @@ class ZeroShotSettings(Settings):
     few_rows: int | None = setting(None, least=0)
     neighbours: int | None = setting(None, least=1)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for field in dataclasses.fields(self):
+            if field.name in self.UNUSED and getattr(self, field.name) != field.default:
+                raise InputError(f"This model has no use for the setting {field.name!r}.")
+
     def search_space(self) -> dict[str, Any]:
         """What `gzsl tune` tries: a list of choices, or a range, logarithmic if it can be."""
         if self.GRID:
             return {name: list(values) for name, values in self.GRID.items()}
         rate = self.learning_rate
-        return {"learning_rate": (rate / 4, rate * 4), "mean_share": (0, 0.9), "crowding": (0, 0.3)}
+        space = {
+            "learning_rate": (rate / 4, rate * 4),
+            "mean_share": (0, 0.9),
+            "crowding": (0, 0.3),
+        }
+        if space.keys() <= set(self.UNUSED):
+            raise InputError("This model has no setting to tune.")
+        return {name: values for name, values in space.items() if name not in self.UNUSED}
 
     @classmethod
     def published(cls, benchmark: str | None, has_graph: bool) -> Figures | None:
@@ -119,7 +134,7 @@ class ZeroShotSettings(Settings):
         for name, value in cls.RETIRED.items():
             if saved.get(name, value) != value:
                 _log.warning("Any training now uses %s=%s, not %s.", name, value, saved[name])
-        return {name: value for name, value in saved.items() if name not in cls.RETIRED}
+        return {k: v for k, v in saved.items() if k not in cls.RETIRED and k not in cls.UNUSED}
 
     @classmethod
     def from_recipe(cls, recipe: str = "tuned", benchmark: str | None = None) -> Self:

@@ -7,7 +7,7 @@ from common.data.dataset import Rows
 from common.layers.attributes import NaiveBayes
 from common.model import ZeroShotModel
 from experiments.baselines.bilinear import inner_products
-from experiments.baselines.settings import BaselineSettings
+from experiments.baselines.settings import ClosedFormSettings
 
 _SUREST = 5.0  # in log-odds, so that no one attribute can rule a class out
 
@@ -19,7 +19,7 @@ class DAP(ZeroShotModel):
     even prior odds, so the divisor is the same for every class.
     """
 
-    SETTINGS = BaselineSettings
+    SETTINGS = ClosedFormSettings
     compare = inner_products
 
     def build(self, input_shape: tuple[None, int]) -> None:

@@ -8,13 +8,13 @@ from common.evaluation.scoring import ClassTable
 from common.layers.head import Evidence
 from common.model import ZeroShotModel
 from experiments.baselines.bilinear import inner_products
-from experiments.baselines.settings import BaselineSettings
+from experiments.baselines.settings import NamesSettings
 
 
 class Names(ZeroShotModel):
     """It learns nothing from any row."""
 
-    SETTINGS = BaselineSettings
+    SETTINGS = NamesSettings
     compare = inner_products
 
     def starts_untrained(self, counts: np.ndarray) -> bool:

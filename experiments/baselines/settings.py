@@ -9,11 +9,28 @@ from common.settings import ZeroShotSettings, setting
 
 @dataclasses.dataclass(frozen=True)
 class BaselineSettings(ZeroShotSettings):
+    UNUSED: ClassVar[tuple[str, ...]] = (
+        *("power", "scaling", "shrinkage", "attribute_power", "attribute_scaling"),
+    )
+
     few_rows: int | None = setting(0, least=0)
 
 
 @dataclasses.dataclass(frozen=True)
-class ESZSLSettings(BaselineSettings):
+class ClosedFormSettings(BaselineSettings):
+    UNUSED = (*BaselineSettings.UNUSED, "epochs", "batch_size", "learning_rate", "amsgrad")
+
+
+@dataclasses.dataclass(frozen=True)
+class NamesSettings(ClosedFormSettings):
+    UNUSED = (
+        *ClosedFormSettings.UNUSED,
+        *("offset", "directions", "mean_share", "crowding", "description_strength", "neighbours"),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class ESZSLSettings(ClosedFormSettings):
     GRID: ClassVar[Mapping[str, Sequence[Any]]] = {
         "feature_ridge": (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0),
         "attribute_ridge": (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0),

@@ -25,8 +25,8 @@ MODELS = {
     ),
     "cada_vae": ("graph_prior_vae:CadaVAE", "graph_prior_vae.settings:CadaVAESettings"),
     "eszsl": (f"{_BASELINES}.eszsl:ESZSL", f"{_BASELINES}.settings:ESZSLSettings"),
-    "dap": (f"{_BASELINES}.dap:DAP", f"{_BASELINES}.settings:BaselineSettings"),
-    "names": (f"{_BASELINES}.names:Names", f"{_BASELINES}.settings:BaselineSettings"),
+    "dap": (f"{_BASELINES}.dap:DAP", f"{_BASELINES}.settings:ClosedFormSettings"),
+    "names": (f"{_BASELINES}.names:Names", f"{_BASELINES}.settings:NamesSettings"),
     "ale": (f"{_BASELINES}.ale:ALE", f"{_BASELINES}.settings:ALESettings"),
     "class_norm": (
         f"{_BASELINES}.class_norm:ClassNorm",
