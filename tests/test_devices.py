@@ -36,7 +36,7 @@ def test_two_workers_train_the_run_that_one_does(gzsl, tmp_path):
             env=os.environ
             | {
                 "TF_CONFIG": json.dumps(
-                    {"cluster": cluster, "task": {"type": "worker", "index": n}}
+                    {"cluster": cluster, "task": {"type": "worker", "index": str(n)}}
                 )
             },
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from common.files import cache_folder
 
+_DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR)
 _log = logging.getLogger("gzsl")
 
 
@@ -18,11 +19,29 @@ class FeatureCache:
         self._path = cache_folder() / "features.db"
         self._database: sqlite3.Connection | None = None
         with self._or_go_without():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, timeout=10)
-            self._database.execute(
-                "CREATE TABLE IF NOT EXISTS checked (key BLOB PRIMARY KEY, row BLOB, sum INTEGER)"
-            )
+            try:
+                self._open()
+            except sqlite3.DatabaseError as error:
+                if not self._clear_if_damaged(error):
+                    raise
+                self._open()
+
+    def _open(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._database = sqlite3.connect(self._path, timeout=10)
+        self._database.execute(
+            "CREATE TABLE IF NOT EXISTS checked (key BLOB PRIMARY KEY, row BLOB, sum INTEGER)"
+        )
+
+    def _clear_if_damaged(self, error: Exception) -> bool:
+        """A cache that is only busy, full or out of reach is left as it is."""
+        is_damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED
+        if is_damaged:
+            _log.warning("Rebuilding the cache %s (%s).", self._path, error)
+            self.close()
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+        return is_damaged
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
         """The rows that are there, and whole."""
@@ -51,5 +70,6 @@ class FeatureCache:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
-            _log.warning("Going on without the cache %s (%s).", self._path, error)
+            if not self._clear_if_damaged(error):
+                _log.warning("Going on without the cache %s (%s).", self._path, error)
             self.close()

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from common.errors import InputError, about, decoding
+from common.errors import InputError, about, decoding, listing
 from common.files import SCRATCH_PREFIX, atomic, write_text
 from common.limits import check_memory
 from common.versions import FORMAT_VERSION, check_format
@@ -65,8 +65,11 @@ class Run:
                     f"{self.folder} holds {'a finished' if finished else 'an unfinished'} run with "
                     "other data or settings. Choose another --out."
                 )
-            for scratch in self.folder.glob(f"{SCRATCH_PREFIX}*"):
-                shutil.rmtree(scratch)
+            if finished and not (self.folder / MODEL).exists():
+                raise InputError(
+                    f"{self.folder} has this run's figures, but its {MODEL} is missing. "
+                    "Put it back, or choose another --out to train again."
+                )
             if not begun:
                 _require_only(self.folder, _LOCK, _IDENTITY, _CURVES, TENSORBOARD)
                 write_text(self.folder / _IDENTITY, json.dumps(self.identity, indent=2))
@@ -138,7 +141,7 @@ def _require_only(folder: Path, *names: str) -> None:
     def is_ours(path: Path) -> bool:
         if path.name == _LOCK:  # Taking a lock empties its file.
             return not path.stat().st_size
-        return path.name in names or path.name.startswith(SCRATCH_PREFIX)
+        return path.name in (*names, "lost+found") or path.name.startswith(SCRATCH_PREFIX)
 
     if not folder.is_dir() or not all(map(is_ours, folder.iterdir())):
         raise InputError(f"{folder} exists and is not a run folder. Choose another --out.")
@@ -157,6 +160,11 @@ def read_results(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder} is not a finished run: it has no {RESULTS}.{hint}")
     results = _read_json(folder / RESULTS)
     check_format(isinstance(results, dict) and results.get("format_version"), str(folder))
+    settings = results.get("settings")
+    if lacking := [key for key in sorted(_IDENTITY_KEYS) if key not in results]:
+        raise InputError(f"{folder / RESULTS} is damaged: it lacks {listing(lacking)}.")
+    if not isinstance(settings, dict):
+        raise InputError(f"{folder / RESULTS} is damaged: its settings are {settings!r}.")
     return results
 
 

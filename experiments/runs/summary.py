@@ -14,7 +14,7 @@ _MEANINGS = {
 
 def summary(results: dict[str, Any]) -> str:
     """The figures, what they were measured on, and what each one means."""
-    if results["measured_on"] == "nothing":
+    if results.get("measured_on", "nothing") == "nothing":
         return "No figures: there are no test rows, and too few labelled rows to estimate from."
     lines, shown = [], set()
     if results["measured_on"] == "test":
@@ -28,7 +28,7 @@ def summary(results: dict[str, Any]) -> str:
             f"{title}: "
             + "  ".join(f"{v} {results[k]:.1f}" for k, v in names.items() if k in shown)
         )
-    estimate, ranges = results["validation"], results.get("validation_range") or {}
+    estimate, ranges = results.get("validation"), results.get("validation_range") or {}
     if estimate and "harmonic" not in shown:
         cells = [
             f"{short} {estimate[name]:.1f}"

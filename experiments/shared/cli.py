@@ -14,6 +14,7 @@ from absl import app, flags
 from absl import logging as absl_logging
 
 from common.errors import DivergedError, InputError
+from common.files import is_vacant
 
 
 def run(main: Callable[[], None]) -> None:
@@ -25,7 +26,7 @@ def run(main: Callable[[], None]) -> None:
         print("\n  --flagfile: Reads further flags from a file, one to a line.")
         return
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names may be in any alphabet.
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     logging.getLogger("gzsl").handlers = [logging.StreamHandler()]
     logging.getLogger("gzsl").propagate = False
     logging.getLogger("gzsl").setLevel("INFO")
@@ -106,7 +107,7 @@ def vacant(path: str | None, flag: str = "out") -> Path:
     if not path:
         raise InputError(f"--{flag} is required.")
     folder = Path(path).expanduser().resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or not is_vacant(folder)):
         raise InputError(f"{path} already exists. Choose another --{flag}.")
     return folder
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
-import json
 import os
 import shutil
 import tempfile
@@ -58,9 +57,10 @@ def working(strategy: str | None, out: str | None) -> Iterator[str | None]:
             if "TF_CONFIG" not in os.environ:
                 raise InputError("multi_worker needs TF_CONFIG. See docs/performance.md.")
             with decoding("TF_CONFIG", "a cluster and a task"):
-                cluster, task = map(json.loads(os.environ["TF_CONFIG"]).get, ("cluster", "task"))
-                first = "chief" if "chief" in cluster else "worker"
-                is_first = (task["type"], task["index"]) == (first, 0)
+                cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+                first = "chief" if "chief" in cluster.cluster_spec().jobs else "worker"
+                is_first = (cluster.task_type, cluster.task_id) == (first, 0)
+                cluster.cluster_spec().task_address(cluster.task_type, cluster.task_id)
             stack.enter_context(tf.distribute.MultiWorkerMirroredStrategy().scope())
             os.environ["GZSL_CHECKPOINT_SECONDS"] = "inf"  # The others could not resume from one.
             if not is_first:
