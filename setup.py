@@ -53,7 +53,6 @@ setup(
             "safetensors",
             "tokenizers",
         ],
-        "benchmark": ["torch"],
         "dev": [
             "hdf5storage",
             "hypothesis",

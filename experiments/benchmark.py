@@ -28,7 +28,7 @@ FLAGS = flags.FLAGS
 def main() -> None:
     catalogue.locate(FLAGS.data, FLAGS.features)
     if "encoders" in FLAGS.suite and not importlib.util.find_spec("transformers"):
-        raise InputError('The encoders suite needs: pip install ".[images,benchmark]" transformers')
+        raise InputError('The encoders suite needs: pip install ".[images]" transformers torch')
     data = options.dataset("auto")
     from experiments.benchmarks import encoders, scale, serving, training
     from experiments.benchmarks.timing import alternately

@@ -113,7 +113,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
         )
         works.insert(0, Work("CADA-VAE epoch, PyTorch", by_hand, operations))
     else:
-        cli.say('No PyTorch baseline. To add it, run: pip install ".[benchmark]"')
+        cli.say("No PyTorch baseline. To add it, install PyTorch: see docs/performance.md.")
     yield works
 
     logistic = CadaVAE(data.classes, "paper", folds=0)
