@@ -13,7 +13,8 @@ _LATEX = {
     "^": r"\textasciicircum{}",
     "±": r"$\pm$",
 }
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+_LATEX |= {mark: f"{{{mark}}}" for mark in "*["}  # At a row's start, these would belong to \\.
 
 
 def write_csv(rows: Table, file: TextIO) -> None:
@@ -33,7 +34,11 @@ def as_csv(rows: Table) -> str:
 
 
 def markdown(rows: Table) -> str:
-    header, *body = ([re.sub(r"([|<])", r"\\\1", str(cell)) for cell in row] for row in rows)
+    def escaped(cell: object) -> str:
+        marks = r"[\\|<*`\[\]~&$]|(?<![^\W_])_|_(?![^\W_])"  # Within a word, _ marks nothing.
+        return re.sub(marks, r"\\\g<0>", " ".join(str(cell).splitlines()))
+
+    header, *body = (list(map(escaped, row)) for row in rows)
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
 
 
@@ -41,7 +46,7 @@ def latex(rows: Table) -> str:
     """A `tabular` that needs no package."""
 
     def escaped(cell: object) -> str:
-        return re.sub(r"[\\~^±<>&%$#_{}]", lambda m: _LATEX.get(m[0], f"\\{m[0]}"), str(cell))
+        return re.sub(r"[\\~^±<>|*\[&%$#_{}]", lambda m: _LATEX.get(m[0], f"\\{m[0]}"), str(cell))
 
     header, *body = (" & ".join(map(escaped, row)) + r" \\" for row in rows)
     columns = "l" * (header.count(" & ") + 1)

@@ -83,7 +83,7 @@ def test_compare_prints_three_forms_pairs_its_models_and_skips_finished_runs(
         for p in tmp_path.glob("out/*/proto_ltn*/results.json")
     ]
     assert sum(ours) == pytest.approx(table.harmonic[0] + 2 * table.harmonic[2], abs=0.03)
-    assert "| 50%_data | dap |" in output and r"50\%\_data & dap" in output
+    assert r"| 50%\_data | dap |" in output and r"50\%\_data & dap" in output
     capsys.readouterr()
     assert gzsl("compare", *flags) == output
     assert capsys.readouterr().err.count("already holds") == 6
