@@ -28,6 +28,10 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
 @contextlib.contextmanager
 def about(subject: object) -> Iterator[None]:
     """Puts `subject`, usually a file, in front of any `InputError` raised inside."""

@@ -263,7 +263,7 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
 
     def _first_input(self, x: Any) -> Any:
         """The first rows say what kind of features the model takes, and so how names are read."""
-        if not self.source.feature_names and (items := raw.raw_items(x)):
+        if not self.source.feature_names and (items := raw.raw_items(x, self.source)):
             source = self.source if self.source.backbone else None
             x, self.source = raw.encoded(items, source, self.classes.has_attributes)
         self.source = inputs.with_feature_names(self.source, x)

@@ -47,6 +47,14 @@ def is_word_value(cell: str) -> bool:
     return any(word in words for words in (_YES, _NO, TICKS, LETTER_X))
 
 
+def are_answers(cells: Iterable[str]) -> bool:
+    """Whether all say yes or no. Single letters must be a pair: `N` beside `T` says neither."""
+    words = {cell.strip().lower() for cell in cells}
+    letters = {word for word in words if len(word) == 1 and word.isascii() and word.isalpha()}
+    is_paired = any(letters <= pair for pair in ({"y", "n"}, {"t", "f"}, LETTER_X))
+    return is_paired and all(is_word_value(word) or word in CROSSES for word in words)
+
+
 def is_unknown(cell: str) -> bool:
     return cell.strip().lower() in _UNKNOWN
 
@@ -69,7 +77,7 @@ def customary_mark(cells: Iterable[str], delimiter: str) -> str | None:
     doubtful = [found for found in map(_GROUPED_OR_FRACTION.fullmatch, numbers) if found]
     marks = {found[1] for found in doubtful}
     if delimiter == ";":  # Spreadsheets write semicolons because the comma is their decimal mark.
-        return None if "." in marks else ","
+        return None if marks else ","
     if "," in marks:
         return None
     # A program that writes 210 with no decimals would write 1.48, not 1.480.

@@ -2,7 +2,7 @@
 
 from common.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FORMAT_1_COUNT = 30  # Format 1 did not keep how many rows a seen class had, so each gets this many.
 
 

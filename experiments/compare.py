@@ -29,6 +29,7 @@ flags.DEFINE_multi_string(
 )
 options.define_features()
 options.define_backbone()
+options.define_tables()
 options.define_graph()
 flags.DEFINE_integer("seeds", 1, "How many seeds to run, from 0.", lower_bound=1)
 options.define_set()
@@ -60,16 +61,17 @@ class Place(NamedTuple):
 
 def main() -> None:
     places, out = list(map(Place.parse, FLAGS.data)), Path(FLAGS.out).expanduser()
-    recipes = {
-        name: Recipe.named(name, None, FLAGS.set)
-        if name.endswith(".toml")
-        else Recipe(name, changes=parse_assignments(FLAGS.set))
-        for name in FLAGS.model
-    }
+    recipes = _recipes()
     for suffix, opening in _OPENINGS.items():
         cli.check_replaceable(out / f"compare.{suffix}", opening)
     cli.start_tensorflow()
-    records = [record for place in places for record in _compare(place, recipes, out)]
+    results = [_compare(place, recipes, out) for place in places]
+    titles = [each[0]["data"] for each in results]
+    records = [
+        record | {"data": title if titles.count(title) == 1 else f"{title} ({given})"}
+        for each, title, given in zip(results, titles, FLAGS.data, strict=True)
+        for record in each
+    ]
     rows = _readable(records)
     caption = "In percent, with 95% intervals over classes. Differences are paired."
     pages = {
@@ -82,13 +84,27 @@ def main() -> None:
     print(*pages.values(), sep="\n", end="")
 
 
+def _recipes() -> dict[str, Recipe]:
+    """A `--set` goes to each model that has a use for it, and one of them must."""
+    changes = parse_assignments(FLAGS.set)
+    recipes = {n: Recipe.named(n, None) if n.endswith(".toml") else Recipe(n) for n in FLAGS.model}
+    unused = {name: set(recipe.settings().UNUSED) for name, recipe in recipes.items()}
+    by_all = set.intersection(*unused.values())
+    return {
+        name: recipe.changed(**{k: v for k, v in changes.items() if k not in unused[name] - by_all})
+        for name, recipe in recipes.items()
+    }
+
+
 def _compare(place: Place, recipes: dict[str, Recipe], out: Path) -> list[dict[str, Any]]:
     from common.evaluation import comparison
     from common.readers.load import load_dataset
     from experiments.runs import series
     from experiments.runs.predictions import read_predictions
 
-    whole = load_dataset(place.data, place.features, FLAGS.graph, FLAGS.backbone)
+    whole = load_dataset(
+        place.data, place.features, FLAGS.graph, FLAGS.backbone, **options.of_tables()
+    )
     tasks = [whole.with_other_unseen(seed) for seed in range(place.splits)] or [whole]
     title = whole.description + (f", {place.splits} class splits" if place.splits else "")
     names, records, first = whole.classes.names, [], None

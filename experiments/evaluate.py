@@ -23,6 +23,7 @@ from common.errors import InputError, about
 from experiments.shared import cli, options
 
 options.define_run()
+options.define_tables()
 flags.DEFINE_string("data", None, "Labelled photos or rows, or a data set. By default, the run's.")
 flags.DEFINE_multi_string("features", None, "The stem of a feature file. By default, the run's.")
 flags.DEFINE_string("scores", None, "In place of --run: a .npy file or a table of scores.")
@@ -63,8 +64,10 @@ def _users_rows(path: Path, model: Any, origin: dict[str, Any]) -> Any:
     from common.data.dataset import Dataset
     from common.readers.labelled import read_tested
 
-    classes, rows, parts, source = read_tested(path, model.classes, model.source)
-    if str(path.resolve()) == origin.get("data") and "test" not in parts:
+    is_own = str(path.resolve()) == origin.get("data")
+    reading = options.reading(model.source.columns, origin.get("encoding") if is_own else None)
+    classes, rows, parts, source = read_tested(path, model.classes, model.source, reading)
+    if is_own and "test" not in parts:
         raise InputError("The run's own data has no test rows. Give new labelled rows as --data.")
     no_training_rows = rows.take(np.arange(0))
     return Dataset(classes, no_training_rows, rows, source, path.resolve().name)
@@ -89,7 +92,7 @@ def _tested_rows(data: Any, model: Any, run: dict[str, Any]) -> Any:
         features = pd.DataFrame(np.asarray(features), columns=data.source.feature_names)
     labels = model.classes.encode(np.array(data.classes.names)[data.test.labels])
     rows = dataclasses.replace(data.test, features=model.read_features(features), labels=labels)
-    if run.get("shots") and data.test.fingerprint()[:16] == run["test_fingerprint"]:
+    if run.get("shots") and data.test.fingerprint()[:16] == run.get("test_fingerprint"):
         return rows.split_off_shots(model.seen, run["shots"], run["seed"], model.classes.names)[0]
     return rows
 
@@ -106,10 +109,11 @@ def _of_scores(path: Path) -> dict[str, Any]:
     where, features = FLAGS.data or catalogue.EMBEDDED, FLAGS.features or "res101"
     must_download_graph = catalogue.locate(where, features) in catalogue.BENCHMARKS
     graph = "none" if must_download_graph else "auto"
-    data = load_dataset(where, features, graph, attributes="names")
+    data = load_dataset(where, features, graph, attributes="names", **options.of_tables())
     if not len(data.test):
         raise InputError(f"{where} has no test rows. Mark some as 'test' in a 'split' column.")
-    scores, labels = read_scores(path, data.classes.names), data.test.labels
+    scores = read_scores(path, data.classes.names, options.reading(data.source.columns))
+    labels = data.test.labels
     if scores.shape != (len(data.test), len(data.classes)):
         raise InputError(
             f"{path} has {len(scores):,} rows of {scores.shape[1]:,} scores, and the data "

@@ -27,7 +27,7 @@ def main() -> None:
 
     from common.encoders.backbone import Backbones
     from common.readers.npy import write_source
-    from common.readers.photos import sorted_photos
+    from common.readers.photo_folders import printable, sorted_photos
     from common.reading import Reading
 
     reading = Reading()
@@ -35,9 +35,10 @@ def main() -> None:
     reading.announce()
     backbone = Backbones(FLAGS.backbone)
     features = np.concatenate(list(backbone.features(paths)))
-    columns = {"class": names, "id": [path.relative_to(images).as_posix() for path in paths]}
+    ids = [printable(path.relative_to(images).as_posix()) for path in paths]
+    columns = {"class": names, "id": ids}
     if any(parts):
-        columns["split"] = parts
+        columns["split"] = [part or "unlabelled" for part in parts]
     with atomic(out) as draft:
         draft.mkdir()
         np.save(draft / "features.npy", features)

@@ -42,7 +42,12 @@ def main() -> None:
         from experiments.runs import episodic
 
         problem = episodic.load_problem(
-            FLAGS.data, FLAGS.features, FLAGS.backbone, FLAGS.image_size, FLAGS.seed
+            FLAGS.data,
+            FLAGS.image_size,
+            FLAGS.seed,
+            FLAGS.features,
+            backbone=FLAGS.backbone,
+            **options.of_tables(),
         )
         plan = episodic.Plan(
             list(itertools.product(FLAGS.ways, FLAGS.shots)),

@@ -15,6 +15,7 @@ from typing import Any
 
 from absl import flags
 
+from common.data.columns import Columns
 from common.data.rules import Rule
 from common.errors import InputError, about
 from common.reading import Reading
@@ -22,6 +23,7 @@ from experiments.runs import folder as runs
 from experiments.shared import cli, options, tables
 
 options.define_run()
+options.define_tables()
 flags.DEFINE_string(
     "input", None, "A .npy file, a table, lines of text, a photo or a folder of photos."
 )
@@ -43,9 +45,9 @@ def main() -> None:
             if is_few_shot
             else "--support is for a few-shot run. Give this one examples with gzsl update."
         )
-    reading, written = Reading(), False
-    (_, ids, names), answers = (
-        _few_shot(path, reading, results) if is_few_shot else _zero_shot(path, reading)
+    written = False
+    (_, ids, names), answers, reading = (
+        _few_shot(path, results) if is_few_shot else _zero_shot(path)
     )
     for lines in answers:
         rows = lines["input"].tolist()
@@ -62,8 +64,8 @@ def main() -> None:
         raise InputError(f"{path} has no rows.")
 
 
-def _zero_shot(path: Path, reading: Reading) -> tuple[Any, Iterator[Any]]:
-    """The input, and the tables that answer it."""
+def _zero_shot(path: Path) -> tuple[Any, Iterator[Any], Reading]:
+    """The input, the tables that answer it, and what is read for them."""
     added = FLAGS.add_classes and cli.existing(FLAGS.add_classes, "add_classes")
     among = _among(FLAGS.among)
     if FLAGS.where is not None:
@@ -73,16 +75,21 @@ def _zero_shot(path: Path, reading: Reading) -> tuple[Any, Iterator[Any]]:
     from common.readers.class_table import read_class_table
     from experiments.shared.inputs import class_table_for, open_input
 
+    reading = options.reading(model.source.columns)
     if added:
-        table = class_table_for(model, added)
+        table = class_table_for(model, added, reading.afresh())
         with about(added):
             model.add_classes(list(table.attributes.index), table.attributes, table.parents)
     if isinstance(among, Path):
         among = list(read_class_table(among, reading).attributes.index)
     queries = open_input(path, model.source, reading)
     if FLAGS.where is not None:
-        return queries, _truths(model, queries.blocks)
-    return queries, map(_as_printed, rank_batches(model, queries.blocks, FLAGS.top_k, among))
+        return queries, _truths(model, queries.blocks), reading
+    return (
+        queries,
+        map(_as_printed, rank_batches(model, queries.blocks, FLAGS.top_k, among)),
+        reading,
+    )
 
 
 def _among(text: str) -> Any:
@@ -101,15 +108,16 @@ def _among(text: str) -> Any:
     return [name.strip() for name in names if name.strip()]
 
 
-def _few_shot(path: Path, reading: Reading, results: dict[str, Any]) -> tuple[Any, Iterator[Any]]:
+def _few_shot(path: Path, results: dict[str, Any]) -> tuple[Any, Iterator[Any], Reading]:
     if given := [name for name in ("among", "where", "add_classes") if FLAGS[name].present]:
         raise InputError(f"--{given[0]} is for a zero-shot run. Here --support gives the classes.")
     examples, model = cli.existing(FLAGS.support, "support"), options.run_model()
     from experiments.shared.support import Support
 
-    support = Support(model, results, examples)
+    reading = options.reading(Columns.of(**results.get("source", {}).get("columns", {})))
+    support = Support(model, results, examples, reading.afresh())
     queries = support.open(path, reading)
-    return queries, map(_as_printed, support.ranks(queries.blocks, FLAGS.top_k))
+    return queries, map(_as_printed, support.ranks(queries.blocks, FLAGS.top_k)), reading
 
 
 def _as_printed(ranks: Any) -> Any:

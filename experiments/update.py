@@ -6,12 +6,15 @@
 It needs no training data. --examples holds CLASS/* photos, or a samples.csv.
 """
 
+import dataclasses
+
 from absl import flags
 
 from common.errors import InputError, about
 from experiments.shared import cli, options
 
 options.define_run()
+options.define_tables()
 flags.DEFINE_string("out", None, "The run folder to create.")
 flags.DEFINE_string("add_classes", None, "A class table of further classes to recognise.")
 flags.DEFINE_string("examples", None, "A folder of labelled photos or rows.")
@@ -30,15 +33,18 @@ def main() -> None:
     from experiments.runs.updated import save_updated
     from experiments.shared import inputs
 
-    before, examples = len(model.classes), 0
+    before, examples, reading = len(model.classes), 0, options.reading(model.source.columns)
     if "add_classes" in paths:
-        table = inputs.class_table_for(model, paths["add_classes"])
+        table = inputs.class_table_for(model, paths["add_classes"], reading.afresh())
         with about(paths["add_classes"]):
             model.adopt_classes(
                 model.classes.extended(table.attributes.index, table.attributes, table.parents)
             )
+        if model.source.class_ids and table.ids:  # An id that the run has keeps its class.
+            ids = {**table.id_names[0], **model.source.class_ids}
+            model.source = dataclasses.replace(model.source, class_ids=ids)
     if "examples" in paths:
-        samples = read_labelled(paths["examples"], model.classes, model.source)
+        samples = read_labelled(paths["examples"], model.classes, model.source, reading.afresh())
         rows = samples.part("train")
         with about(paths["examples"]):
             model.adopt_classes(samples.classes)
@@ -46,9 +52,9 @@ def main() -> None:
         examples = len(rows)
     model.classes.require_evidence(model.seen | model.shown)
     if "unlabelled" in paths:
-        model.add_unlabelled(inputs.repeatable_input(paths["unlabelled"], model.source))
+        model.add_unlabelled(inputs.repeatable_input(paths["unlabelled"], model.source, reading))
     change = {name: str(path) for name, path in paths.items()}
-    save_updated(model, results, change, few_shot=examples > 0, folder=out)
+    save_updated(model, results, change, out)
     print(f"Classes added: {len(model.classes) - before}. Examples added: {examples}.")
     print(f"Run folder: {FLAGS.out}")
 

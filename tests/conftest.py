@@ -3,6 +3,7 @@ import functools
 import gc
 import http.server
 import io
+import json
 import logging
 import os
 import runpy
@@ -11,10 +12,12 @@ import threading
 from pathlib import Path
 
 import hypothesis
+import numpy as np
 import pytest
 from absl import app
 from absl.testing import flagsaver
 
+from common.encoders.backbone import Backbone
 from experiments.shared.allocator import reusing_memory
 from tests import support
 
@@ -95,3 +98,19 @@ def gzsl():
         return output.getvalue()
 
     return run
+
+
+@pytest.fixture
+def preset(tmp_path_factory, monkeypatch):
+    """A local preset. Its features are a photo's mean colour, times the number in its weights."""
+    folder = tmp_path_factory.mktemp("preset")
+    steps = {"size": 8, "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(steps))
+    (folder / "model.safetensors").write_text("1")
+
+    def compute(backbone, images):
+        backbone.count = getattr(backbone, "count", 0) + len(images)
+        return np.mean(images, (1, 2)) * int((folder / "model.safetensors").read_text())
+
+    monkeypatch.setattr(Backbone, "_compute", compute)
+    return folder

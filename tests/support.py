@@ -11,12 +11,14 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy import io
 
 from common.evaluation.checks import toy_problem
 from experiments.shared.recipes import Recipe
 
 ROOT = Path(__file__).parent.parent
+TOOLS = ROOT / "tests/fixtures/tools"
 _SMALL_VAE = {
     **{f"{m}_{part}coder_units": 24 for m in ("feature", "attribute") for part in ("en", "de")},
     "latent_units": 6,
@@ -115,3 +117,22 @@ def global_policy(name):
         assert keras.config.dtype_policy().name == name
     finally:
         keras.config.set_dtype_policy("float32")
+
+
+def write_photos(folder, names):
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (20, 30), (number, len(name), 0)).save(folder / name, "PNG")
+    return [folder / name for name in names]
+
+
+def write_files(files, folder="data"):
+    """Texts or bytes by name, in a folder beneath the working one."""
+    Path(folder).mkdir(exist_ok=True)
+    for name, content in files.items():
+        Path(folder, name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return Path(folder)
+
+
+def names_of(data, rows=None):
+    return [data.classes.names[label] for label in (data.train if rows is None else rows).labels]

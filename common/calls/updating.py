@@ -10,7 +10,7 @@ import numpy as np
 
 from common import evidence
 from common.data.classes import Classes
-from common.data.hashes import remembered, row_hashes
+from common.data.hashes import pile_hashes, remembered, shares_rows
 from common.errors import InputError
 from common.layers.moments import class_sums
 from common.readers import batches, inputs
@@ -90,7 +90,7 @@ class Updating(keras.Model):
 
         def hashed() -> Iterator[np.ndarray]:
             for block in blocks():
-                hashes.append(row_hashes(block, rounded=True))
+                hashes.append(pile_hashes(block))
                 yield block
 
         found = evidence.read_pile(self, hashed)
@@ -98,8 +98,13 @@ class Updating(keras.Model):
         self.follow_head(~self.trained)
         self.pile_hashes = np.unique(np.concatenate(hashes))
 
+    @property
+    def is_few_shot(self) -> bool:
+        """Whether it was given examples of a class that is unseen in the figures."""
+        return bool((self.shown & ~self.seen).any())
+
     def has_met(self, features: Any) -> bool:
         """Whether figures on these rows are transductive, as the model was given some of them."""
         if self.transductive or not len(self.pile_hashes):
             return self.transductive
-        return bool(np.isin(row_hashes(features, rounded=True), self.pile_hashes).any())
+        return shares_rows(self.pile_hashes, features)

@@ -12,8 +12,8 @@ import pandas as pd
 
 from common.errors import about, listing
 from common.limits import check_limit
-from common.names import plain
-from common.numerals import is_unknown, is_value
+from common.names import NameIndex, label_form, plain
+from common.numerals import are_answers, is_number, is_unknown
 
 _QUANTITY = re.compile(
     r"[$€£<>~≈]?\s*-?\d[\d.,]*\s*[^\d\s.,-][^\d]{0,11}|[$€£<>~≈]\s*[\d.,]+|#.+[!?]"
@@ -24,9 +24,9 @@ _log = logging.getLogger("gzsl")
 def are_categories(cells: Collection[str]) -> bool:
     """Whether cells are words: not numbers, nor yes and no, nor quantities such as 12 kg."""
     filled = [cell for cell in cells if not is_unknown(cell)]
-    values = sum(is_value(cell) or bool(_QUANTITY.fullmatch(cell.strip())) for cell in filled)
-    has_numbers = any(is_value(cell) and not cell.strip().isalpha() for cell in filled)
-    return values < len(filled) / 2 and not has_numbers
+    if any(map(is_number, filled)) or are_answers(filled):
+        return False
+    return sum(bool(_QUANTITY.fullmatch(cell.strip())) for cell in filled) < len(filled) / 2
 
 
 def vocabulary(names: Sequence[str]) -> dict[str, list[str]]:
@@ -44,9 +44,9 @@ def _values(cell: str) -> list[str]:
 
 
 def names_for(column: pd.Series) -> list[str]:
-    """One for each category, spelled as it first appears."""
+    """One for each category, spelled as it first appears. Two letters keep their case: Mb, MB."""
     values = [value for cell in column.dropna().astype(str).unique() for value in _values(cell)]
-    spellings = {plain(value): value for value in reversed(values)}
+    spellings = {(label_form(v), v if len(v) == 2 else ""): v for v in reversed(values)}
     with about(f"The column {column.name!r}"):
         check_limit("categories in a column", len(spellings))
     return [f"{column.name}={spellings[form]}" for form in sorted(spellings)]
@@ -54,12 +54,13 @@ def names_for(column: pd.Series) -> list[str]:
 
 def one_hot(column: pd.Series, names: Sequence[str], blank: float) -> pd.DataFrame:
     """A cell may hold several categories, parted by bars or semicolons."""
-    positions = {plain(name.partition("=")[2]): n for n, name in enumerate(names)}
+    index = NameIndex((name.partition("=")[2] for name in names), "category")
     codes, cells = pd.factorize(column.astype(object).fillna("").astype(str))
     table, strangers = np.zeros((len(cells), len(names)), np.float32), []
     for row, values in enumerate(map(_values, cells)):
-        table[row, [positions[plain(v)] for v in values if plain(v) in positions]] = 1
-        strangers += [value for value in values if plain(value) not in positions]
+        found = {value: index.find(value) for value in values}
+        table[row, [position for position in found.values() if position is not None]] = 1
+        strangers += [value for value, position in found.items() if position is None]
         if not values:
             table[row] = blank
     if strangers:

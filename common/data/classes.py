@@ -18,10 +18,9 @@ from common.data.rules import Rule
 from common.data.source import Source
 from common.data.statements import read_statements, with_facts
 from common.encoders import words
-from common.errors import InputError, about, listing, suggestion
+from common.errors import InputError, about, counted, listing, suggestion
 from common.limits import check_limit
 from common.names import NameIndex
-from common.reading import counted
 
 _TEXT_SHARE = 0.5  # what a sentence alone counts for, beside other classes' attributes
 _log = logging.getLogger("gzsl")
@@ -194,6 +193,8 @@ class Classes:
             _log.warning(
                 "Known by examples alone, as they have no description: %s.", listing(names)
             )
+        else:
+            _log.warning("New classes, as the list lacks them: %s.", listing(names))
         return self.extended(names)
 
     def subset(self, mask: np.ndarray) -> Classes:

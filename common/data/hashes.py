@@ -18,6 +18,22 @@ def row_hashes(features: Features, rounded: bool = False) -> np.ndarray:
     return np.concatenate(hashes)
 
 
+def pile_hashes(features: Features) -> np.ndarray:
+    return np.concatenate([row_hashes(features), row_hashes(features, rounded=True)])
+
+
+def shares_rows(pile: np.ndarray, features: Features) -> bool:
+    """Whether some of these rows are among those that have the `pile_hashes`.
+
+    One exact copy shows it. Rounded rows can match by chance, so they show it only if rounding
+    tells all these rows apart, and a tenth of the smaller set matches.
+    """
+    exact, rounded = (np.unique(row_hashes(features, rounded)) for rounded in (False, True))
+    matches, smaller = np.isin(rounded, pile).sum(), min(len(rounded), len(pile) / 2)
+    is_copy = len(rounded) == len(exact) and matches >= max(1, smaller / 10)
+    return bool(is_copy or np.isin(exact, pile).any())
+
+
 def remembered(hashes: np.ndarray, features: Features) -> np.ndarray:
     """`hashes` and those of `features`: of all the rows, or of an even sample of very many."""
     most = min(_REMEMBERED_VALUES // features.shape[1], 100_000)

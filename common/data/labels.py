@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from common.errors import InputError, listing
-from common.names import NameIndex, plain
+from common.names import NameIndex, label_form
 
 
 class Positions(np.ndarray):
@@ -84,13 +84,16 @@ def new_names(labels: Any, names: Sequence[str], index: NameIndex) -> list[str]:
     distinct = pd.unique(np.ravel(np.asarray(labels, object)))
     texts = [label.decode() if isinstance(label, bytes) else label for label in distinct]
     new = {
-        plain(text): text for text in texts if isinstance(text, str) and index.find(text) is None
+        label_form(text): text
+        for text in texts
+        if isinstance(text, str) and index.find(text) is None
     }
     for form, text in new.items():
         for near in difflib.get_close_matches(form, list(index.plain_forms), n=1, cutoff=0.85):
-            if re.sub(r"\d", "", near) != re.sub(r"\d", "", form):
+            if re.sub(r"[\d+#-]", "", near) != re.sub(r"[\d+#-]", "", form):
+                nearest = next(name for name in names if label_form(name) == near)
                 raise InputError(
-                    f"There is no class {text!r}. The nearest name is {names[index[near]]!r}. "
+                    f"There is no class {text!r}. The nearest name is {nearest!r}. "
                     "If it is another class, list it in a class table, even with no attributes."
                 )
     return list(new.values())

@@ -103,19 +103,28 @@ def _reason_for_whole_numbers(header: str, numbers: np.ndarray, leading: bool) -
     if doubtful:
         raise InputError(
             f"The column {header!r} could be data, or could only number the rows. If it numbers "
-            "them, head it 'id'. If not, give it a telling header and sort the rows another way."
+            "them, name it in --ignore_columns. If not, sort the rows another way."
         )
     return None
 
 
+def is_summary_name(name: str) -> bool:
+    return bool(TOTAL.fullmatch(plain(name)) or STATISTIC.fullmatch(plain(name)))
+
+
 def summarises(name: str, row: np.ndarray, above: np.ndarray) -> bool:
-    """Whether `row` sums the rows `above` it or, named as a statistic, is that of theirs."""
-    if len(above) < 2:
+    """Whether `row` sums the rows `above` it or, named as a statistic, is that of theirs.
+
+    NaN is a blank.
+    """
+    row, above = row[~np.isnan(row)], np.nan_to_num(above[:, ~np.isnan(row)])
+    if len(above) < 2 or not row.any():
         return False
     tolerance = 0.02 * np.abs(above).max(axis=0)
     if np.allclose(row, above.sum(axis=0), atol=tolerance):
         unmistakable = len(above) > 3 and (row > above.max(axis=0) + tolerance).sum() > 2
-        return unmistakable or bool(re.search(r"\b(total|all)\b", plain(name)))
+        is_named = TOTAL.fullmatch(plain(name)) or re.search(r"\b(total|all)\b", plain(name))
+        return bool(unmistakable or is_named)
     if not STATISTIC.fullmatch(plain(name)):
         return False
     statistics = [f(above, axis=0) for f in (np.mean, np.median, np.min, np.max, np.std)]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from common.catalogue import is_siglip
+from common.data.columns import Columns
 from common.errors import InputError
 
 # What format 1 did to every photo, and so did not record.
@@ -25,6 +26,8 @@ class Source:
         feature_file: The stem of a benchmark's feature file.
         views: Where each row joins several views side by side, the width and source of each.
         text: Whether the rows were texts.
+        columns: Those of the table that the rows came from.
+        class_ids: The class that each id stood for, among its labels or in its class table.
     """
 
     feature_names: Sequence[str] | None = None
@@ -34,6 +37,8 @@ class Source:
     feature_file: str | None = None
     views: tuple[tuple[int, Source], ...] = ()
     text: bool = False
+    columns: Columns = dataclasses.field(default_factory=Columns, compare=False)
+    class_ids: Mapping[str, str] = dataclasses.field(default_factory=dict, compare=False)
 
     @classmethod
     def joined(cls, views: Sequence[tuple[int, Source]]) -> Source:
@@ -66,7 +71,8 @@ class Source:
     def from_config(cls, config: Mapping[str, Any]) -> Source:
         steps = config.get("preprocessing")
         views = tuple((width, cls.from_config(view)) for width, view in config.get("views", ()))
-        return cls(**{**config, "preprocessing": steps and _FORMAT_1_STEPS | steps, "views": views})
+        read = {"views": views, "columns": Columns.of(**config.get("columns", {}))}
+        return cls(**{**config, "preprocessing": steps and _FORMAT_1_STEPS | steps, **read})
 
     def completed_by(self, other: Source) -> Source:
         """With `other`'s value wherever this one knows none."""

@@ -7,12 +7,13 @@ import numpy as np
 
 from common.catalogue import TEXT_MODEL, is_siglip
 from common.data.source import Source
+from common.names import spaced
 
 
 def spoken(name: str) -> str:
     """`001.Black_footed_Albatross` is `Black footed Albatross`."""
     words = re.sub(r"^(\d+\.|n\d{8}[-_])\s*(?=[^\W\d])", "", name)
-    return re.sub(r"[\s_+]+", " ", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", words)).strip()
+    return spaced(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", words))
 
 
 def wording(name: str, text: str | None, preset: str) -> str:

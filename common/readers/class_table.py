@@ -12,14 +12,14 @@ import pandas as pd
 
 from common.data import roles
 from common.data.statements import RULE_HEADERS, TEXT_HEADERS
-from common.errors import InputError, decoding
+from common.errors import InputError, counted
 from common.limits import check_limit
-from common.names import plain
+from common.names import label_form, plain
 from common.numerals import is_number, is_value
-from common.readers.charsets import read_text
+from common.readers.name_list import read_list
 from common.readers.tables.formats import FRAMES
 from common.readers.tables.table import Table
-from common.reading import Reading, counted
+from common.reading import Reading
 
 _NAME_HEADERS = ("class", "class name", "classname", "classes", "class names", "name", "names")
 _LIST_HEADERS = (
@@ -45,6 +45,17 @@ class ClassTable:
     parents: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     ids: Sequence[Sequence[str]] = ()
 
+    @property
+    def id_names(self) -> list[dict[str, str]]:
+        return [dict(zip(column, self.attributes.index, strict=True)) for column in self.ids]
+
+    @property
+    def possible_labels(self) -> set[str]:
+        """The cells of each column that could name the classes, in `label_form`."""
+        words = [cells for _, cells in self.attributes.items() if cells.dtype.kind != "f"]
+        columns = [self.attributes.index, *self.ids, *(cells for cells in words if cells.is_unique)]
+        return {label_form(cell) for column in columns for cell in column}
+
 
 def read_class_table(
     path: Path,
@@ -64,14 +75,30 @@ def read_class_table(
         return listed
     if not table.sample:
         raise InputError(f"{path} needs a header, then a row for each class.")
-    names, wanted = _name_column(table), set(map(plain, labels))
-    transposed = wanted <= set(map(plain, table.header)) - set(map(plain, table.cells(names)))
-    if wanted and transposed and not table.header_is_count(table.columns):
+    names, wanted = _name_column(table), set(map(label_form, labels))
+    shared = {c: len(wanted & set(map(label_form, table.cells(c)))) for c in table.columns}
+    words = [c for c in table.columns if _holds_names(table.cells(c)) and _is_unique(table, c)]
+    matching = max([names, *words], key=shared.__getitem__)
+    in_header = len(wanted & set(map(label_form, table.header)))
+    if in_header > max(shared[matching], len(wanted) / 2) and not table.header_is_count(
+        table.columns
+    ):
         result = _by_columns(table)
-    else:
+    elif matching == names or _are_ids(table, matching):
         result = _by_rows(table, names, wanted, known)
+    else:
+        table.reading.pass_over(table.header[names], "other names of the classes", path)
+        result = _by_rows(table, matching, wanted, known, synonyms=[names])
     table.reading.read(path, _contents(result.attributes))
     return result
+
+
+def _is_unique(table: Table, column: int) -> bool:
+    return len(set(cells := table.cells(column))) == len(cells)
+
+
+def _are_ids(table: Table, column: int) -> bool:
+    return roles.reason_to_pass_over(table.header[column], table.cells(column), False) == "an id"
 
 
 def _bare_list(table: Table) -> ClassTable | None:
@@ -81,14 +108,16 @@ def _bare_list(table: Table) -> ClassTable | None:
     has_values = any(all(map(is_value, cells)) and len(cells) > 1 for cells in columns)
     is_headed = any(plain(header) in (*_LIST_HEADERS, *TEXT_HEADERS) for header in table.header)
     if not columns:
-        table.read_header_as_data()
-        names = [name for chunk in table.chunks([]) for name in chunk.text(table.columns[0])]
-        names = names if suffix not in FRAMES else [table.header[table.columns[0]], *names]
+        if suffix not in FRAMES:
+            table.keep_every_row()
+            table.read_header_as_data()
+        cells = (chunk.text(table.columns[0], required=False) for chunk in table.chunks([]))
+        names = [name for each in cells for name in each if name]
     elif not has_values and (table.delimiter == " " or (suffix == ".txt" and not is_headed)):
-        names, numbers = _read_list(table.path)
+        names, numbers = read_list(table.path, table.reading)
     else:
         return None
-    start = int(plain(names[0]) in _LIST_HEADERS or suffix in FRAMES)
+    start = int(suffix not in FRAMES and plain(names[0]) in _LIST_HEADERS)
     return ClassTable(pd.DataFrame(index=names[start:]), ids=[numbers[start:]] if numbers else [])
 
 
@@ -121,7 +150,9 @@ def _holds_names(cells: Sequence[str]) -> bool:
     return all(cells) and sum(map(is_value, cells)) < len(cells) / 2
 
 
-def _by_rows(table: Table, names: int, labels: set[str], known: Sequence[str]) -> ClassTable:
+def _by_rows(
+    table: Table, names: int, labels: set[str], known: Sequence[str], synonyms: Sequence[int] = ()
+) -> ClassTable:
     parents = [c for c in table.columns if _PARENTS_HEADER.fullmatch(plain(table.header[c]))]
     others = [column for column in table.columns if column not in (names, *parents)]
     if others and table.header[names] and table.find(*_NAME_HEADERS) is None:
@@ -132,7 +163,7 @@ def _by_rows(table: Table, names: int, labels: set[str], known: Sequence[str]) -
             )
     worded = [c for c in (table.find(*TEXT_HEADERS), table.find(*RULE_HEADERS)) if c in others]
     worded = [c for c in worded if not all(map(is_value, table.cells(c)))]
-    columns = table.data_columns({names, *parents, *worded}, known)
+    columns = table.data_columns({names, *synonyms, *parents, *worded}, known)
     check_limit("attributes", len(columns))
     worded += table.categorical(columns, known)
     numeric = [column for column in columns if column not in worded]
@@ -140,8 +171,9 @@ def _by_rows(table: Table, names: int, labels: set[str], known: Sequence[str]) -
     textual = sorted(set(table.columns) - set(numeric))
     values, texts = [], []
     for chunk in table.chunks(numeric):
-        has_samples = chunk.text(names, required=False).map(plain).isin(labels)
-        chunk = chunk.without_summaries(roles.TOTAL, spared=has_samples)
+        chunk = chunk.without_summaries(
+            chunk.text(names, required=False).map(label_form).isin(labels), worded
+        )
         values.append(pd.DataFrame(chunk.numbers(blanks=True), chunk.text(names), headers))
         texts.append(pd.DataFrame({c: chunk.text(c, required=False) for c in textual}))
         check_limit("classes", sum(map(len, values)))
@@ -152,6 +184,7 @@ def _by_rows(table: Table, names: int, labels: set[str], known: Sequence[str]) -
         **dict(zip(table.names(worded), (text[c].to_numpy() for c in worded), strict=True))
     )
     unused = [c for c in textual if c not in (names, *parents, *worded)]
+    unused.sort(key=lambda column: not table.header[column])  # pandas's own index comes last
     ids = [text[c].tolist() for c in unused if text[c].is_unique]
     return ClassTable(attributes, _parents(attributes.index, text[parents]), ids)
 
@@ -162,7 +195,7 @@ def _rows_of_classes(table: Table, attributes: pd.DataFrame, labels: set[str]) -
     group = 0
     for row, name in enumerate(attributes.index if values.size else ()):
         suspect = re.search(r"\btotal\b", plain(name)) or roles.STATISTIC.fullmatch(plain(name))
-        if (suspect or row == len(kept) - 1) and plain(name) not in labels:
+        if (suspect or row == len(kept) - 1) and label_form(name) not in labels:
             spans = [values[start:row][kept[start:row]] for start in (0, group)]
             if any(roles.summarises(name, values[row], above) for above in spans):
                 table.reading.pass_over(name, "a summary row", table.path)
@@ -208,7 +241,7 @@ def _by_columns(table: Table) -> ClassTable:
     named = _holds_names(table.cells(first))
     numeric = table.data_columns([first] if named else [])
     check_limit("classes", len(numeric))
-    chunks = [chunk.without_summaries(roles.TOTAL, False) for chunk in table.chunks(numeric)]
+    chunks = [chunk.without_summaries() for chunk in table.chunks(numeric)]
     values = np.concatenate([chunk.numbers(blanks=True) for chunk in chunks]).T
     headers = [name for chunk in chunks for name in chunk.text(first)] if named else None
     attributes = pd.DataFrame(values, table.names(numeric), headers).rename(columns=str)
@@ -231,10 +264,10 @@ def read_lists_and_matrix(
     classes: Path, attributes: Path | None, matrices: Sequence[Path], reading: Reading
 ) -> tuple[ClassTable, Path]:
     """Attributes as AwA and CUB publish them. Also returns which of `matrices` fits the lists."""
-    names, numbers = _read_list(classes)
+    names, numbers = read_list(classes, reading)
     fitting = {}
     for path in matrices:
-        table = Table(path)
+        table = Table(path, reading=reading)
         table.read_header_as_data()
         matrix = np.concatenate([chunk.numbers() for chunk in table.chunks(table.columns)])
         if len(names) in matrix.shape:
@@ -246,24 +279,10 @@ def read_lists_and_matrix(
         )
     ((path, frame),) = fitting.items()
     frame, lists = frame.rename(columns=str), classes.name
-    if attributes and len(headers := _read_list(attributes)[0]) == frame.shape[1]:
+    if attributes and len(headers := read_list(attributes, reading)[0]) == frame.shape[1]:
         frame, lists = frame.set_axis(headers, axis=1), f"{lists} and {attributes.name}"
     elif attributes:  # Beyond the gap, wherever it is, every name would be a neighbour's.
         reason = f"{len(headers)} names for {frame.shape[1]} attributes, which stay numbered"
         reading.pass_over(attributes.name, reason)
     reading.read(path, f"{_contents(frame)}, named by {lists}")
     return ClassTable(frame, ids=[numbers] if numbers else []), path
-
-
-def _read_list(path: Path) -> tuple[list[str], list[str]]:
-    """The name on each line, and the running numbers in front of them, if they have any."""
-    with decoding(path, "a list of names"):
-        lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
-    lines = [
-        line[1:-1].replace('""', '"') if line[0] == line[-1] == '"' else line for line in lines
-    ]
-    lines = [line for line in lines if not line.startswith("```")]
-    numbered = [found for line in lines if (found := re.fullmatch(r"(\d+)[\s,;]+(.+)", line))]
-    if len(numbered) < len(lines):
-        return lines, []
-    return [found[2] for found in numbered], [found[1] for found in numbered]

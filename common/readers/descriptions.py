@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from common.data.classes import Classes
-from common.errors import InputError, about, listing
+from common.errors import InputError, about, counted, listing
 from common.names import NameIndex
 from common.readers.class_table import read_class_table
 from common.readers.matfile import MatFile
-from common.reading import Reading, counted
+from common.reading import Reading
 
 
 def redescribed(classes: Classes, path: Path, reading: Reading) -> Classes:

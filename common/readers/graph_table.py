@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from common.data.graph import Edge
-from common.errors import InputError
+from common.errors import InputError, counted
 from common.limits import check_limit
 from common.names import plain
 from common.readers.tables.table import Table
-from common.reading import Reading, counted
+from common.reading import Reading
 
 
 def read_graph(

@@ -34,7 +34,7 @@ def read_features(
     """`[rows, width]`, from a table, batches, photos or texts. A width of 0 admits any."""
     if isinstance(x, batches.BATCHED):
         x, steps = batches.features_of(batches.first_batches(x, steps)), None
-    if not source.feature_names and (items := raw.raw_items(x)):
+    if not source.feature_names and (items := raw.raw_items(x, source)):
         x = raw.encoded(items, source)[0]
     x = categories.expanded(as_frame(x), source.feature_names, 0) if source.feature_names else x
     width = width or len(source.feature_names or ())
@@ -69,7 +69,7 @@ def read_rows(
 
 def repeatable_blocks(x: Any, source: Source, width: int) -> Callable[[], Iterator[np.ndarray]]:
     """A function that goes through the features, a checked block at a time, whenever called."""
-    if isinstance(x, Iterator) or raw.raw_items(x):
+    if isinstance(x, Iterator) or raw.raw_items(x, source):
         x = read_features(x, source, width)
 
     def blocks() -> Iterator[np.ndarray]:

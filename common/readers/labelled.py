@@ -2,76 +2,63 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
 import numpy as np
 
 from common.data.classes import Classes
-from common.data.dataset import PARTS
 from common.data.source import Source
-from common.errors import InputError, about, listing, suggestion
-from common.readers.folder import Examples, Folder, find_examples, has_class_table, read_classes
-from common.readers.photos import Photos, class_photos
-from common.readers.samples import Samples, SampleTable
+from common.errors import InputError, about
+from common.names import label_form
+from common.readers.examples import Examples, find_examples
+from common.readers.folder import Folder, has_class_table, read_classes
+from common.readers.labelling import Labelling
+from common.readers.samples import Samples
 from common.reading import Reading
 
 
-def read_labelled(path: Path, classes: Classes | None, source: Source) -> Samples:
+def read_labelled(path: Path, classes: Classes | None, source: Source, reading: Reading) -> Samples:
     """Examples, of the model's `classes` or of others. `source` is the model's."""
-    reading, folder = Reading(), None
-    if path.is_file():
-        examples = Examples({"samples": SampleTable(path, reading)})
-    elif Folder(path, reading).matching("|".join(["samples", "features", *PARTS])):
-        examples = find_examples(folder := Folder(path, reading))
-    else:
-        images = path / "images" if (path / "images").is_dir() else path
-        examples = Examples(photos=class_photos(images, reading))
-    samples = examples.read(classes, (), source, source.feature_names or ())
-    return _checked(samples, source, path, folder, reading)
-
-
-def read_tested(path: Path, classes: Classes, source: Source) -> Samples:
-    """The rows marked `test` or, where none is marked as anything, all that have a label."""
-    reading = Reading()
-    folder, ids = Folder(path, reading) if path.is_dir() else None, []
-    examples = (
-        find_examples(folder) if folder else Examples({"samples": SampleTable(path, reading)})
+    examples, folder = _find(path, classes, source, reading)
+    ids = [source.class_ids] if classes else []
+    return _checked(
+        examples.read(Labelling(classes, ids, "all"), source), source, path, folder, reading
     )
-    if examples.photos:
-        photos = np.array(list(zip(*examples.photos, strict=True)), object)
-        kept = photos[_is_tested(np.where(photos[:, 1] == "", "unlabelled", photos[:, 2]), path)]
-        examples = Examples(photos=Photos(*kept.T.tolist()))
-        _require_classes(sorted(examples.first_labels()), classes, path)
-    elif folder and has_class_table(path):
-        table, _ = read_classes(folder, examples.first_labels())
-        for column in table.ids:
-            by_name = dict(zip(table.attributes.index, column, strict=True))
-            ids.append([by_name.get(name, f"no id for {name}") for name in classes.names])
-    names = Classes(classes.names)  # A label that the model lacks is refused below, undescribed.
-    samples = examples.read(names, ids, source, source.feature_names or ())
-    is_tested = _is_tested(samples.parts, path)
-    rows = samples.rows if is_tested.all() else samples.rows.take(np.flatnonzero(is_tested))
-    _require_classes([samples.classes.names[n] for n in np.unique(rows.labels)], classes, path)
-    samples = samples._replace(rows=rows, parts=samples.parts[is_tested])
+
+
+def read_tested(path: Path, classes: Classes, source: Source, reading: Reading) -> Samples:
+    """The rows marked `test` or, where none is marked as anything, all that have a label."""
+    examples, folder = _find(path, classes, source, reading)
+    ids = [source.class_ids]
+    if folder and has_class_table(path):
+        ids = [*read_classes(folder, examples.first_labels())[0].id_names, *ids]
+    labelling = Labelling(Classes(classes.names), ids, "none")
+    samples = examples.read(labelling, source, functools.partial(_is_tested, path=path))
     return _checked(samples, source, path, folder, reading)
+
+
+def _find(
+    path: Path, classes: Classes | None, source: Source, reading: Reading
+) -> tuple[Examples, Folder | None]:
+    def listed() -> set[str]:
+        return set(map(label_form, [*classes.names, *source.class_ids] if classes else ()))
+
+    known = source.feature_names or ()
+    if path.is_file():
+        return Examples.of_tables([(path, "labelled")], reading, listed, known), None
+    folder = Folder(path, reading)
+    return find_examples(folder, listed, known), folder
 
 
 def _is_tested(parts: np.ndarray, path: Path) -> np.ndarray:
-    for wanted in (["test"], ["labelled", ""], ["val"] if "train" not in parts else []):
-        if (found := np.isin(parts, wanted)).any():
-            return found
+    for wanted in ("test", "labelled", "val" if "train" not in parts else ""):
+        if (parts == wanted).any():
+            return parts == wanted
     raise InputError(
         f"{path} has no test rows. Give photos in a folder for each class, or rows with a class "
         "and no 'split' column, or mark some as 'test' in that column."
     )
-
-
-def _require_classes(names: list[str], classes: Classes, path: Path) -> None:
-    if lacking := [name for name in names if classes.index.find(name) is None]:
-        raise InputError(
-            f"{path}: the run has no class {listing(lacking)}."
-            f"{suggestion(lacking[0], classes.names)} Add it with gzsl update, or leave it out."
-        )
 
 
 def _checked(

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from common import catalogue
 from common.data.classes import Classes
+from common.data.columns import Columns
 from common.data.dataset import Dataset
 from common.data.source import Source
 from common.errors import about
 from common.readers.descriptions import redescribed
-from common.readers.folder import Folder, has_class_table, read_folder
+from common.readers.folder import Folder, has_class_table
 from common.readers.graph_table import read_graph
+from common.readers.user_data import read_folder
 from common.readers.xlsa17 import SPLITS, read_xlsa17
 from common.reading import Reading
 
@@ -22,6 +24,12 @@ def load_dataset(
     graph: str | Path = "auto",
     backbone: str | Sequence[str] | Source | None = None,
     attributes: str | Path | None = None,
+    *,
+    label_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
+    photo_column: str | None = None,
+    ignore_columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Loads a data set by name, or from a folder.
 
@@ -33,8 +41,13 @@ def load_dataset(
             model's `source`, to make them as that model's were made. Several feature files or
             backbones are several views of each row.
         attributes: A class table, a splits file or `names`, in place of the classes' descriptions.
+        label_column, text_column, photo_column: Headers in the samples' table, where they are not
+            plain to see. Several text columns are joined in order.
+        ignore_columns: Headers to leave out of every table.
+        encoding: That of the text files, such as `cp1250`. By default it is detected.
     """
-    place, reading = catalogue.locate(data, features, graph), Reading()
+    reading = Reading(Columns.of(label_column, text_column, photo_column, ignore_columns), encoding)
+    place = catalogue.locate(data, features, graph)
     folder, stems, rules = None, catalogue.several(features), None
     table = None if attributes in (None, "", "names") else Path(str(attributes)).expanduser()
     if place == catalogue.EMBEDDED:
@@ -79,10 +92,12 @@ def load_dataset(
         named = {Path(path).expanduser().resolve() for path in (graph, attributes) if path}
         folder.unused = [path for path in folder.unused if path.resolve() not in named]
         folder.pass_over_the_rest()
+    reading.require_told_columns()
     reading.announce()
     origin = {
         "data": str(place.resolve() if isinstance(place, Path) else place),
         "features": stems if stems[1:] else stems[0],
+        **({"encoding": encoding} if encoding else {}),
     }
     return dataclasses.replace(dataset, classes=classes, origin=origin)
 

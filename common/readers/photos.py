@@ -2,21 +2,21 @@
 
 import io
 import itertools
+import os
+import re
 import warnings
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import tifffile
 from PIL import Image, ImageOps
 
-from common.data.dataset import PARTS
-from common.errors import InputError, about, decoding, listing
+from common.errors import InputError, about, counted, decoding
 from common.files import is_hidden
 from common.limits import check_limit
-from common.names import plain
-from common.reading import Reading, counted
+from common.reading import Reading
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF"]
 # .heic is listed so that such a photo is reported as unreadable, not passed over.
@@ -54,34 +54,19 @@ def _files(folder: Path, above: frozenset[Path]) -> list[Path]:
     ]
 
 
-class Photos(NamedTuple):
-    """Each photo's path, its class's name, and its part. A name or a part may be empty."""
+def locate_photo(cell: str, folder: Path) -> Path | None:
+    """The file that a table in `folder` names, there or in its `images/`.
 
-    paths: list[Path]
-    names: list[str]
-    parts: list[str]
-
-
-def sorted_photos(images: Path, reading: Reading, others: Collection[Path] = ()) -> Photos:
-    """The photos in `images/CLASS/`, or in `images/train/CLASS/` and `images/test/CLASS/`."""
-    paths = find_photos(images, reading, others)
-    folders = [path.relative_to(images).parts[:-1] for path in paths]
-    parts = [PARTS.get(plain(above[0]), "") if len(above) > 1 else "" for above in folders]
-    tops = {plain(above[0]) for above in folders if above}
-    if "train" not in parts or (len(set(parts) - {""}) < 2 and not tops <= set(PARTS)):
-        return Photos(paths, [above[0] if above else "" for above in folders], [""] * len(paths))
-    if "" in parts:
-        stray = paths[parts.index("")].relative_to(images)
-        raise InputError(f"{images} is split into parts, but {stray} is not in PART/CLASS/.")
-    return Photos(paths, [above[1] for above in folders], parts)
-
-
-def class_photos(images: Path, reading: Reading) -> Photos:
-    """As `sorted_photos`, where every photo must have a class."""
-    photos = sorted_photos(images, reading)
-    if loose := [path.name for path in photos.paths if path.parent == images]:
-        raise InputError(f"{images} has photos outside any class's folder: {listing(loose)}.")
-    return photos
+    An address or an absolute path is from elsewhere, and any end of it may be the path here.
+    """
+    parts = re.split(r"[/\\]|\?d=", cell)
+    is_foreign = not parts[0] or parts[0].endswith(":")
+    ends = ["/".join(parts[n:]) for n in range(len(parts) if is_foreign else 1)]
+    for end in [*ends, *map(unquote, ends)]:
+        for path in (folder / end, folder / "images" / end):
+            if os.path.isfile(path):  # noqa: PTH113, as Path's raises on a name that is too long
+                return path
+    return None
 
 
 def decode(content: bytes, name: object) -> Image.Image:

@@ -4,55 +4,125 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from common.data import categories, roles
+from common.data import categories
 from common.data.source import Source
-from common.errors import InputError, about
+from common.errors import InputError, about, counted, listing
 from common.names import match_columns, plain
+from common.readers import sample_columns
 from common.readers.charsets import read_text
-from common.readers.samples import LABEL_HEADERS, split_column, text_column
-from common.readers.tables.table import Chunk, Table
-from common.reading import Reading, counted
+from common.readers.photos import is_photo, locate_photo
+from common.readers.raw_cells import photos_in, require_headers, texts_in
+from common.readers.tables.chunk import Chunk
+from common.readers.tables.table import Table
+from common.reading import Reading
 
 
 class Queries(NamedTuple):
-    """Blocks of features.
+    """Blocks of features. Both lists grow as the blocks are read.
 
     Attributes:
-        ids: The cells of the `id` column, if there is one. It grows as the blocks are read.
-        names: What to call each row, where that is not its number.
+        ids: The cells of the `id` column, if there is one.
+        names: What to call each row: its photo's path, or its place in a table, from 0.
     """
 
     blocks: Iterator[np.ndarray]
     ids: list[str] | None = None
-    names: Sequence[str] | None = None
+    names: Sequence[str | int] | None = None
 
 
 def read_queries(path: Path, source: Source, reading: Reading) -> Queries:
+    """Texts or photos, where the run took those and the file has them, or else features."""
+    suffix, wanted = path.suffix.lower(), source.feature_names or ()
+    if source.backbone and suffix == ".txt" and (lines := _read_lines(path, source, reading)):
+        return lines
+    table = Table(
+        path, {*sample_columns.KEYS, *map(plain, wanted), *categories.vocabulary(wanted)}, reading
+    )
+    if source.backbone and suffix != ".npz" and (raw := _read_raw(table, source)):
+        return raw
+    return _read_features(table, wanted)
+
+
+def _read_lines(path: Path, source: Source, reading: Reading) -> Queries | None:
+    """A text or a photo's path on each line."""
+    lines = enumerate(map(str.strip, read_text(path, reading).split("\n")))
+    items: dict[int, Any] = {place: line for place, line in lines if line}
+    names = list(items.values())
+    if not source.text:
+        if not all(is_photo(Path(name[-8:])) for name in names):
+            return None
+        items = {place: locate_photo(name, path.parent) for place, name in items.items()}
+        if missing := [
+            name for name, found in zip(names, items.values(), strict=True) if not found
+        ]:
+            raise InputError(f"{path}: there is no photo {listing(missing)} in {path.parent}.")
+    return _encoded(
+        pd.Series(items, dtype=object), None if source.text else names, path, source, reading
+    )
+
+
+def _read_raw(table: Table, source: Source) -> Queries | None:
+    """Every row is a row. One that is empty gets no answer, and is named."""
+    if len(table.columns) == 1 and is_photo(Path(table.header[table.columns[0]][-8:])):
+        table.keep_every_row()
+        table.read_header_as_data()
+        columns = table.columns
+    else:
+        columns = sample_columns.input_columns(table, source.text)
+        if not columns:
+            return None
+        table.keep_every_row()
+        require_headers(table)
+    identifier, items, ids = table.find("id"), [], []
+    identifier = columns[0] if identifier is None and not source.text else identifier
+    for chunk in table.chunks([], blank_rows=True):
+        cells = texts_in(chunk, columns) if source.text else photos_in(chunk, columns[0])
+        for place in table.places(chunk)[cells == ""]:
+            table.reading.pass_over(f"input {place}", "empty, so with no answer,", table.path)
+        items.append(cells.set_axis(table.places(chunk))[(cells != "").to_numpy()])
+        if identifier is not None:
+            ids += chunk.text(identifier, required=False)[cells != ""].tolist()
+    found = pd.concat(items) if items else pd.Series()
+    return _encoded(found, None if identifier is None else ids, table.path, source, table.reading)
+
+
+def _encoded(
+    items: pd.Series, ids: list[str] | None, path: Path, source: Source, reading: Reading
+) -> Queries:
+    from common.encoders.backbone import Backbones
+    from common.encoders.texts import TextEncoder
+
+    reading.read(path, counted(len(items), "text" if source.text else "photo"))
+    encoder = TextEncoder.for_rows(source) if source.text else Backbones(source)
+    return Queries(encoder.features(items.tolist()), ids, items.index.tolist())
+
+
+def _read_features(table: Table, wanted: Sequence[str]) -> Queries:
     """Columns are matched by header where both sides have any."""
-    if source.text and (texts := _read_texts(path, source, reading)):
-        return texts
-    wanted = source.feature_names or ()
-    table = Table(path, {*LABEL_HEADERS, "split", "id", *map(plain, wanted)}, reading)
     headers, worded = [table.header[column] for column in table.columns], list[int]()
     is_data = table.header_is_data(table.columns) and not table.header_is_count(table.columns)
-    if is_data and sorted(headers) != sorted(wanted):
+    if is_data and not set(headers) <= {name.partition("=")[0] for name in wanted}:
         table.read_header_as_data()
         columns = table.columns
     elif wanted and not _is_numbered(table, wanted):
         worded = table.categorical(table.columns, wanted)
         columns = _columns_by_header(table, wanted, worded)
+        if not table.needs_numbers(columns):
+            table.keep_every_row()
     else:
-        columns = table.data_columns({table.find(*LABEL_HEADERS), split_column(table)})
-    reading.read(path, counted(len(columns) + len(worded), "feature"))
-    identifier, ids = table.find("id"), list[str]()
+        label = table.find(*sample_columns.LABEL_HEADERS)
+        columns = table.data_columns({label, sample_columns.split_column(table)})
+    table.reading.read(table.path, counted(len(columns) + len(worded), "feature"))
+    identifier, ids, places = table.find("id"), list[str](), list[int]()
 
     def features(chunk: Chunk) -> np.ndarray:
-        chunk = chunk.without_summaries(roles.TOTAL, spared=False)
+        chunk = chunk.without_summaries(worded=worded)
+        places.extend(table.places(chunk))
         if identifier is not None:
             ids.extend(chunk.text(identifier, required=False))
         if not worded:
@@ -62,30 +132,9 @@ def read_queries(path: Path, source: Source, reading: Reading) -> Queries:
         frame = categories.expanded(frame, wanted, 0)
         return frame.iloc[:, match_columns(frame, wanted, "feature")].to_numpy(np.float32)
 
-    return Queries(map(features, table.chunks(columns)), None if identifier is None else ids)
-
-
-def _read_texts(path: Path, source: Source, reading: Reading) -> Queries | None:
-    """A .txt file's lines, or a table's `text` column. None for an archive of features."""
-    from common.encoders.texts import TextEncoder
-
-    if path.suffix.lower() == ".npz":
-        return None
-    ids = names = None
-    if path.suffix.lower() == ".txt":
-        lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        numbered = {str(number): line.strip() for number, line in enumerate(lines) if line.strip()}
-        names, texts = list(numbered), list(numbered.values())
-    else:
-        table = Table(path, {"text", "id"}, reading)
-        column, identifier, chunks = text_column(table), table.find("id"), list(table.chunks([]))
-        if column is None:
-            raise InputError(f"{path} needs a 'text' column. A file of bare lines ends in .txt.")
-        texts = [text for chunk in chunks for text in chunk.text(column)]
-        if identifier is not None:
-            ids = [cell for chunk in chunks for cell in chunk.text(identifier, required=False)]
-    reading.read(path, counted(len(texts), "text"))
-    return Queries(TextEncoder.for_rows(source).features(texts), ids, names)
+    return Queries(
+        map(features, table.chunks(columns)), None if identifier is None else ids, places
+    )
 
 
 def _is_numbered(table: Table, wanted: Sequence[str]) -> bool:

@@ -12,13 +12,16 @@ from common.names import plain
 from common.readers.photos import is_photo
 
 
-def raw_items(x: Any) -> list[Any] | None:
-    """The paths or texts that `x` holds: one, a list, or a data frame's `text` column."""
+def raw_items(x: Any, source: Source) -> list[Any] | None:
+    """The paths or texts that `x` holds: one, a list, or a data frame's columns of them."""
     if isinstance(x, pd.DataFrame):
-        found = [
-            header for header in x.columns[x.dtypes != "float"] if plain(str(header)) == "text"
-        ]
-        x = x[found[0]] if found else None
+        headers = {plain(str(header)): header for header in x.columns[x.dtypes != "float"]}
+        own = list(map(plain, filter(None, (*source.columns.text, source.columns.photo))))
+        wanted = own if own and set(own) <= set(headers) else ["text"]
+        found = [x[headers[name]] for name in wanted if name in headers]
+        if len(found) > 1:
+            found = [found[0].str.cat(found[1:], sep=" ", na_rep="").str.strip()]
+        x = found[0] if found else None
     if isinstance(x, str | Path):
         return [x]
     is_list = isinstance(x, list | tuple) or getattr(x, "ndim", 0) == 1

@@ -136,7 +136,7 @@ def _listed(folder: Path, images: dict[str, np.ndarray]) -> list[dict[str, np.nd
     parts = []
     for path in (folder / f"{part}.txt" for part in _PARTS):
         with decoding(path, "a list of classes"):
-            text = read_text(path) if path.exists() or path.stem != "val" else ""
+            text = read_text(path, Reading()) if path.exists() or path.stem != "val" else ""
         lines = text.replace("\\", "/").splitlines()
         members = {}
         for line in filter(None, map(str.strip, lines)):

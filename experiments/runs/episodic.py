@@ -71,12 +71,13 @@ class Plan(NamedTuple):
     seed: int
 
 
-def load_problem(data: str, features: Any, backbone: Any, image_size: int, seed: int) -> Problem:
+def load_problem(data: str, image_size: int, seed: int, features: Any, **options: Any) -> Problem:
+    """The `options` are `load_dataset`'s."""
     place = catalogue.locate(data, features)
     if isinstance(place, Path) and not ((place / SPLITS).exists() or has_class_table(place)):
         parts = read_small_images(place, image_size, seed)
         return Problem(parts["train"], parts.get("val"), parts["test"], place.resolve().name)
-    dataset = load_dataset(data, features, "none", backbone)
+    dataset = load_dataset(data, features, "none", **options)
     novel = dataset.test.take(np.flatnonzero(~dataset.seen[dataset.test.labels]))
     if not len(novel):
         raise InputError(

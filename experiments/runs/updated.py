@@ -33,7 +33,6 @@ def save_updated(
     model: ZeroShotModel,
     earlier: dict[str, Any],
     change: dict[str, str],
-    few_shot: bool,
     folder: Path,
 ) -> None:
     """The `earlier` run's figures are not this model's, so none is carried over."""
@@ -46,7 +45,7 @@ def save_updated(
         "measured_on": "nothing",
         "contributions": contributions.still_true(earlier),
         "transductive": model.transductive or bool(len(model.pile_hashes)),
-        "few_shot": few_shot or earlier.get("few_shot", False),
+        "few_shot": model.is_few_shot or earlier.get("few_shot", False),
         "shots": earlier.get("shots", 0),
         "updates": [*earlier.get("updates", []), change],
     }

@@ -16,6 +16,7 @@ from common.evaluation.scoring import evaluate_rows
 from common.files import write_text
 from common.model import ZeroShotModel
 from common.readers.xlsa17 import benchmark_name
+from common.reading import Reading
 from experiments.report.page import render
 from experiments.report.plots import epoch_logs
 from experiments.runs import contributions
@@ -46,7 +47,10 @@ class Extras:
 
     def pile(self, data: Dataset, source: Source) -> Any:
         if self.unlabelled not in ("test", "test_unseen"):
-            return inputs.repeatable_input(Path(self.unlabelled or "").expanduser(), source)
+            reading = Reading(None, (data.origin or {}).get("encoding"), source.columns)
+            return inputs.repeatable_input(
+                Path(self.unlabelled or "").expanduser(), source, reading
+            )
         wanted = ~data.seen[data.test.labels] | (self.unlabelled == "test")
         if not wanted.any():
             raise InputError(f"--unlabelled={self.unlabelled}: the data has no such rows.")
@@ -184,7 +188,7 @@ def _finish(
         **headline,
         "measured_on": "test" if verdicts else "estimate" if estimate else "nothing",
         "transductive": model.has_met(data.test.features),
-        "few_shot": bool(shots),
+        "few_shot": bool(shots) or model.is_few_shot,
         "shots": shots,
         "validation": estimate and runs.percent(estimate),
         "validation_range": ranges or None,

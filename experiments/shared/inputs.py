@@ -14,6 +14,7 @@ from common.errors import InputError, about
 from common.readers import photos
 from common.readers.class_table import ClassTable, read_class_table
 from common.readers.npy import npy_blocks, read_source
+from common.readers.photo_folders import printable
 from common.readers.queries import Queries, read_queries
 from common.readers.tables.formats import SUFFIXES
 from common.reading import Reading
@@ -41,24 +42,25 @@ def photos_at(path: Path, reading: Reading) -> tuple[list[Path], list[str]]:
     paths, root = (
         (photos.find_photos(path, reading), path) if path.is_dir() else ([path], path.parent)
     )
-    return paths, [photo.relative_to(root).as_posix() for photo in paths]
+    return paths, [printable(photo.relative_to(root).as_posix()) for photo in paths]
 
 
-def repeatable_input(path: Path, source: Source) -> Callable[[], Iterator[np.ndarray]]:
+def repeatable_input(
+    path: Path, source: Source, reading: Reading
+) -> Callable[[], Iterator[np.ndarray]]:
     """A function that reads the input afresh at each call. Only the first says what it read."""
-    readings = [Reading()]
-    opened = [open_input(path, source, readings[0]).blocks]
+    readings = [reading]
+    opened = [open_input(path, source, reading).blocks]
 
     def blocks() -> Iterator[np.ndarray]:
-        yield from opened.pop() if opened else open_input(path, source, Reading()).blocks
+        yield from opened.pop() if opened else open_input(path, source, reading.afresh()).blocks
         if readings:
             readings.pop().announce()
 
     return blocks
 
 
-def class_table_for(model: Any, path: Path) -> ClassTable:
-    reading = Reading()
+def class_table_for(model: Any, path: Path, reading: Reading) -> ClassTable:
     table = read_class_table(path, reading, known=model.classes.attribute_names)
     reading.announce()
     return table
@@ -71,9 +73,8 @@ def files_digest(path: Path) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def read_scores(path: Path, class_names: Sequence[str]) -> np.ndarray:
+def read_scores(path: Path, class_names: Sequence[str], reading: Reading) -> np.ndarray:
     """`[rows, classes]`. A table's columns are matched to the classes by header, if it has one."""
-    reading = Reading()
     blocks = list(open_input(path, Source(feature_names=class_names), reading).blocks)
     reading.announce()
     return np.concatenate(blocks) if blocks else np.zeros((0, len(class_names)))

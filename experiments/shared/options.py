@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from common import catalogue
+from common.data.columns import Columns
+from common.reading import Reading
 from experiments.runs import folder as runs
 from experiments.shared import cli, models
 from experiments.shared.recipes import Recipe
@@ -38,11 +40,34 @@ def define_graph() -> None:
     )
 
 
+def define_tables() -> None:
+    flags.DEFINE_string("label_column", None, "The header above the rows' classes.")
+    flags.DEFINE_multi_string("text_column", None, "The header above texts. Several are joined.")
+    flags.DEFINE_string("photo_column", None, "The header above photos' paths.")
+    flags.DEFINE_list("ignore_columns", None, "Headers to leave out of every table: A,B.")
+    flags.DEFINE_string(
+        "encoding", None, "That of text files, such as cp1250. By default, detected."
+    )
+
+
+def of_tables() -> dict[str, Any]:
+    """Those flags, as `load_dataset` takes them."""
+    names = ("label_column", "text_column", "photo_column", "ignore_columns", "encoding")
+    return {name: FLAGS[name].value for name in names}
+
+
+def reading(remembered: Columns, usual_encoding: str | None = None) -> Reading:
+    """Those flags, for the files that are given to a run with the `remembered` columns."""
+    *told, encoding = of_tables().values()
+    return Reading(Columns.of(*told), encoding or usual_encoding, remembered)
+
+
 def define_data() -> None:
     names = ", ".join([catalogue.EMBEDDED, *catalogue.BENCHMARKS])
     flags.DEFINE_string("data", catalogue.EMBEDDED, f"{names}, or a folder.")
     define_features()
     define_backbone()
+    define_tables()
 
 
 def define_set() -> None:
@@ -101,4 +126,6 @@ def dataset(graph: str, attributes: str | None = None) -> Dataset:
     from common.readers.load import load_dataset
 
     cli.start_tensorflow()
-    return load_dataset(FLAGS.data, FLAGS.features, graph, FLAGS.backbone, attributes)
+    return load_dataset(
+        FLAGS.data, FLAGS.features, graph, FLAGS.backbone, attributes, **of_tables()
+    )

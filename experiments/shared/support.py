@@ -12,9 +12,9 @@ import pandas as pd
 from common.data.source import Source
 from common.errors import InputError, about
 from common.evaluation.ranking import ranked
-from common.readers import photos
 from common.readers.inputs import read_features
 from common.readers.labelled import read_labelled
+from common.readers.photo_folders import class_photos
 from common.readers.queries import Queries
 from common.readers.small_images import as_small_images
 from common.reading import Reading
@@ -26,7 +26,7 @@ _IMAGES_AT_ONCE = 512
 class Support:
     """Reads the labelled examples at `path`, and then inputs, as the run read its own."""
 
-    def __init__(self, model: Any, results: dict[str, Any], path: Path) -> None:
+    def __init__(self, model: Any, results: dict[str, Any], path: Path, reading: Reading) -> None:
         self.shape = tuple(model.embedding.input_shape[1:])
         self.source = Source.from_config(results.get("source", {}))
         if len(self.shape) == 3:
@@ -34,12 +34,11 @@ class Support:
                 raise InputError(
                     f"--support must be a folder of CLASS/* images, and {path} is not."
                 )
-            reading = Reading()
-            paths, labels, _ = photos.class_photos(path, reading)
+            paths, labels, _ = class_photos(path, reading)
             examples: Any = as_small_images(paths, *self.shape[1:])
             reading.announce()
         else:
-            samples = read_labelled(path, None, self.source)
+            samples = read_labelled(path, None, self.source, reading)
             rows, self.source = samples.part("train"), self.source.completed_by(samples.source)
             labels = [samples.classes.names[label] for label in rows.labels]
             with about(path):

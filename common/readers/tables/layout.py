@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
 import itertools
@@ -19,8 +20,10 @@ from common.numerals import is_value
 Lines = dict[int, list[str]]  # the rows that hold anything, by their number in a spreadsheet
 
 _DELIMITERS = "\t;,| "
+_NO_DELIMITER = "\x1f"  # for a table of one column
 _TITLE_ROWS = 20  # above the header, or beneath the table, at most
 _SAMPLE_CELLS = 20_000
+SAMPLE_CHARACTERS = 500  # of each cell: enough to tell what its column holds
 _NOTE = re.compile(r"[*†‡]+ ?\w+ |# |(notes?|sources?|legend|key|n\.?b\.?) ?:", re.I)
 
 
@@ -29,8 +32,8 @@ class Layout(NamedTuple):
 
     Attributes:
         sample: The first rows beneath the header.
-        notes: The start of each line beneath the table.
-        end: The position in the text at which those notes begin.
+        notes: The start of each line above or beneath the table.
+        end: The position in the text at which those beneath it begin.
     """
 
     delimiter: str
@@ -41,23 +44,82 @@ class Layout(NamedTuple):
     end: int
 
 
-def find_layout(text: bytes, keys: Collection[str], delimiter: str | None) -> Layout | None:
-    """`text` is UTF-8 whose lines end in a line feed. A key is a header to look for."""
-    delimiter = delimiter or max(_DELIMITERS, key=lambda d: _regularity(text, d, keys))
+class Keys(NamedTuple):
+    """Headers to look for, in plain form. Those of `texts` stand above cells of any content."""
+
+    others: Collection[str]
+    texts: Collection[str] = ()
+
+
+def find_layout(
+    text: bytes, keys: Keys, delimiter: str | None, every_row: bool = False
+) -> Layout | None:
+    """`text` is UTF-8 whose lines end in a line feed.
+
+    Args:
+        every_row: Whether any line beneath the header could be a row, so that none is a
+            sub-heading or a note.
+    """
+    with _cells_of_any_length():
+        layout = _find_layout(text, keys, delimiter or _delimiter(text, keys), every_row)
+        if layout and every_row:
+            _check_quotes(text, layout.delimiter)
+    return layout
+
+
+@contextlib.contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    before = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def _delimiter(text: bytes, keys: Keys) -> str:
+    top = next(iter(_first_lines(text, _NO_DELIMITER, 1).values()), [""])
+    if plain(top[0]) in keys.texts:
+        return _NO_DELIMITER
+    return max(_DELIMITERS, key=lambda d: _regularity(text, d, {*keys.others, *keys.texts}))
+
+
+def _check_quotes(text: bytes, delimiter: str) -> None:
+    """A stray quotation mark would join all the rows up to the next one into one cell."""
+    lines = io.StringIO(text.decode() if b'"' in text else "").readlines()
+    records, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    for _ in records:
+        if records.line_num > start + 1:
+            try:
+                next(csv.reader(lines[start : records.line_num], records.dialect, strict=True))
+            except csv.Error:
+                raise ValueError(
+                    f"a quotation mark on line {start + 1} is not closed. Put that cell in "
+                    "quotation marks, and double those within it"
+                ) from None
+        start = records.line_num
+
+
+def _find_layout(text: bytes, keys: Keys, delimiter: str, every_row: bool) -> Layout | None:
     lines = _first_lines(text, delimiter, 2 * _TITLE_ROWS)
     if not lines:
         return None
-    header, header_row = _header(lines, keys)
+    first = header_row = _header_row(lines, keys)
+    while not every_row and _continues_header(lines, header_row + 1, lines[first]):
+        header_row += 1
+    while first - 1 in lines and _heads_groups(lines[first - 1], lines[first]):
+        first -= 1
+    header = _joined([lines[row] for row in range(first, header_row + 1)])
+    titles = [next(filter(None, cells))[:30] for row, cells in lines.items() if row < first]
     body = [cells for row, cells in lines.items() if row > header_row]
     if delimiter in " \t" and body and all(_extent(cells) == len(header) + 1 for cells in body):
         header = ["", *header]  # R writes no header above its row names.
-    notes, end = _footer(text, delimiter, body)
+    notes, end = ([], len(text)) if every_row else _footer(text, delimiter, body)
     count = header_row + min(max(_SAMPLE_CELLS // len(header), 30), 1000)
     lines = _first_lines(text, delimiter, count, end)
     sample = [cells for row, cells in lines.items() if row > header_row]
     width = max(map(len, [header, *sample]))
     header, *sample = (cells + [""] * (width - len(cells)) for cells in [header, *sample])
-    return Layout(delimiter, header, header_row, sample, notes, end)
+    return Layout(delimiter, header, header_row, sample, titles + notes, end)
 
 
 def _first_lines(text: bytes, delimiter: str, count: int, end: int | None = None) -> Lines:
@@ -68,7 +130,11 @@ def _first_lines(text: bytes, delimiter: str, count: int, end: int | None = None
             yield line.decode()
 
     records = enumerate(csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), 1)
-    filled = ((row, [c.strip() for c in cells]) for row, cells in records if "".join(cells).strip())
+    filled = (
+        (row, [cell.strip()[:SAMPLE_CHARACTERS] for cell in cells])
+        for row, cells in records
+        if "".join(cells).strip()
+    )
     return dict(itertools.islice(filled, count))
 
 
@@ -103,27 +169,37 @@ def _regularity(text: bytes, delimiter: str, keys: Collection[str]) -> tuple[boo
     return bool(keyed), width > 1, widths[width] if width > 1 else 0
 
 
-def _header(lines: Lines, keys: Collection[str]) -> tuple[list[str], int]:
-    """The first row about as wide as the table, by preference one with a key, and its number."""
+def _header_row(lines: Lines, keys: Keys) -> int:
+    """The first row about as wide as the table, by preference one with a key."""
+
+    def heads(row: int, names: Collection[str]) -> bool:
+        """A key that stands in its column twice is one of that column's values."""
+        cells, others = lines[row], [lines[other] for other in lines if other != row]
+        return _has_key(cells, names) and any(
+            plain(cell) in names and not any(other[n : n + 1] == [cell] for other in others)
+            for n, cell in enumerate(cells)
+        )
+
     usual = median(map(_filled, lines.values()))
     wide = [row for row, cells in lines.items() if _filled(cells) > usual / 2][:_TITLE_ROWS]
     extent = Counter(map(_extent, lines.values())).most_common(1)[0][0]
-    keyed = [row for row in wide if _has_key(lines[row], keys)]
+    keyed = [
+        row
+        for row in list(lines)[:_TITLE_ROWS]
+        if heads(row, keys.texts) or (row in wide and heads(row, keys.others))
+    ]
     keyed.sort(key=lambda row: _extent(lines[row]) < extent)
     whole = [row for row in wide if _extent(lines[row]) >= extent and _filled(lines[row]) > 1]
     top, beneath = lines[wide[0]], lines.get(wide[0] + 1, [])
     if _filled(top) > 2 or (_filled(top) > 1 and _values(beneath) > 1 > _values(top)):
         whole.insert(0, wide[0])
-    first = last = (keyed or whole or wide)[0]
-    while last + 1 in lines and _continues_header(lines, last + 1, lines[first]):
-        last += 1
-    while first - 1 in lines and _heads_groups(lines[first - 1], lines[first]):
-        first -= 1
-    return _joined([lines[row] for row in range(first, last + 1)]), last
+    return (keyed or whole or wide)[0]
 
 
 def _continues_header(lines: Lines, row: int, header: list[str]) -> bool:
     """Whether it holds sub-headings or units: no values and no name, above rows of values."""
+    if row not in lines:
+        return False
     cells, name = lines[row], next(n for n, cell in enumerate(header) if cell)
     unnamed = cells[name : name + 1] in ([""], [header[name]]) or not cells[0] + header[0]
     beneath = [cells for number, cells in lines.items() if number > row][:3]
@@ -177,10 +253,11 @@ def _footer(text: bytes, delimiter: str, body: list[list[str]]) -> tuple[list[st
 def _is_note(cells: list[str], body: list[list[str]], set_apart: bool) -> bool:
     """Whether a row is emptier than the table's, and reads as prose and not as a name."""
     sparse = _filled(cells) < median(map(_filled, body))
-    if not sparse and _values(cells) >= median(map(_values, body)):
+    usual = median(map(_values, body))
+    if _values(cells) >= usual and (usual or not sparse):
         return False
     text = next(filter(None, cells))
     words = len(text.split())
     punctuated = ": " in text or " = " in text or (text.endswith(".") and words > 2)
-    prose = punctuated or words > 4 or (set_apart and words > 2)
+    prose = (set_apart and words > 2) or (usual > 0 and (punctuated or words > 4))
     return bool(_NOTE.match(text)) or (prose and (_filled(cells) == 1 or not _values(cells)))

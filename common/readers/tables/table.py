@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import io
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from common import numerals
 from common.data import categories, roles
-from common.data.arrays import LARGEST
 from common.errors import InputError, about, decoding, listing
 from common.names import plain
 from common.readers.charsets import read_text
-from common.readers.tables import formats
-from common.readers.tables.layout import find_layout
+from common.readers.tables import formats, frames
+from common.readers.tables.chunk import Chunk, as_text
+from common.readers.tables.layout import SAMPLE_CHARACTERS, Keys, find_layout
+from common.readers.tables.workbooks import workbook_text
 from common.reading import Reading
 
 _CHUNK_CELLS = 8_000_000
@@ -34,7 +32,7 @@ class Table:
 
     Attributes:
         header: The text above each column, which is empty for some.
-        columns: The positions of the columns that hold anything.
+        columns: The positions of the columns that hold anything, and are not to be ignored.
         sample: The first rows beneath the header, as text.
     """
 
@@ -42,38 +40,65 @@ class Table:
         self, path: Path, keys: Collection[str] = (), reading: Reading | None = None
     ) -> None:
         self.path, self.reading = path, reading or Reading()
-        self.delimiter, self._header_row = ",", 1
+        self.delimiter, self._header_row = ",", 0
         self._text: bytes | None = None
+        self._end, self._notes = 0, list[str]()
+        named = (self.reading.told, self.reading.remembered)
+        self._keys = Keys(
+            {*keys, *(plain(name) for each in named for name in (*each.used, *each.ignored))},
+            {*{"text"}.intersection(keys), *(plain(name) for each in named for name in each.text)},
+        )
+        suffix = path.suffix.lower()
         with decoding(path, "a table"):
-            if path.suffix.lower() in formats.FRAMES:
+            if suffix in formats.FRAMES:
                 self._open_frame()
+            elif suffix in formats.WORKBOOKS:
+                self._text = workbook_text(path, self.reading).replace("\r\n", "\n").encode()
+                self._lay_out(",")
             else:
-                self._open_text(keys)
-        rows = (self.header, *self.sample)
-        self.columns = [c for c in range(len(self.header)) if any(row[c] for row in rows)]
+                self._text = read_text(path, self.reading).rstrip("\n").encode() + b"\n"
+                self._lay_out(None)
 
     def _open_frame(self) -> None:
-        frame = next(formats.frames(self.path, _CHUNK_CELLS // 16), None)
-        if frame is None:
+        frame = next(self._frames(_CHUNK_CELLS // 16), None)
+        if frame is None or frame.empty:
             raise InputError(f"{self.path} is empty.")
-        self.header = [str(name).strip() for name in frame]
-        self.sample = _as_text(frame.head(100)).to_numpy().tolist()
+        rows = as_text(frame.head(100)).to_numpy().tolist()
+        self._take([str(name).strip() for name in frame], rows)
 
-    def _open_text(self, keys: Collection[str]) -> None:
-        is_workbook = self.path.suffix.lower() in formats.WORKBOOKS
-        text = (
-            formats.workbook_text(self.path, self.reading) if is_workbook else read_text(self.path)
-        )
-        encoded = (
-            text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        ).encode()
-        layout = find_layout(encoded, keys, "," if is_workbook else None)
+    def _lay_out(self, delimiter: str | None, every_row: bool = False) -> None:
+        layout = find_layout(self._text or b"", self._keys, delimiter, every_row)
         if layout is None:
             raise InputError(f"{self.path} is empty.")
-        self.delimiter, self.header, self._header_row, self.sample, notes, end = layout
-        self._text = encoded[:end]
-        for note in notes:
-            self.reading.pass_over(note, "a note", self.path)
+        self.delimiter, header, self._header_row, sample, self._notes, self._end = layout
+        self._take(header, sample)
+
+    def _take(self, header: list[str], sample: list[list[str]]) -> None:
+        self.header, self._plain_header = header, list(map(plain, header))
+        self.sample = [[cell[:SAMPLE_CHARACTERS] for cell in row] for row in sample]
+        self._filled = [c for c in range(len(header)) if any(row[c] for row in (header, *sample))]
+        ignored = self.reading.ignored
+        self.columns = [c for c in self._filled if self._plain_header[c] not in ignored]
+        if not self.columns:
+            raise InputError(f"{self.path} has no column that is not ignored.")
+        self.reading.headers.update(self._plain_header)
+        self._plain_rows = [
+            row for row in self.sample if not roles.is_summary_name(next(filter(None, row), ""))
+        ] or self.sample
+
+    def keep_every_row(self) -> None:
+        """For a table whose rows need no number, so that any line could be one."""
+        if self._text:
+            with decoding(self.path, "a table"):
+                self._lay_out(self.delimiter, every_row=True)
+
+    def needs_numbers(self, columns: Sequence[int]) -> bool:
+        """Whether every row has a value in one of these columns, as a note does not."""
+        return any(all(self.cells(column)) for column in columns)
+
+    def places(self, chunk: Chunk) -> pd.Index:
+        """Where each row stands beneath the header, counting from 0."""
+        return chunk.cells.index - self._header_row - 1
 
     def find(self, *names: str) -> int | None:
         """The position of the column with the first of these headers that any has."""
@@ -84,10 +109,6 @@ class Table:
             if found:
                 return found[0]
         return None
-
-    @functools.cached_property
-    def _plain_header(self) -> list[str]:
-        return list(map(plain, self.header))
 
     def require(self, *names: str) -> int:
         column = self.find(*names)
@@ -110,14 +131,6 @@ class Table:
     def cells(self, column: int) -> list[str]:
         """A column's cells in the sample, less any row of totals."""
         return [row[column] for row in self._plain_rows]
-
-    @functools.cached_property
-    def _plain_rows(self) -> list[list[str]]:
-        def is_summary(row: list[str]) -> bool:
-            first = plain(next(filter(None, row), ""))
-            return bool(roles.TOTAL.fullmatch(first) or roles.STATISTIC.fullmatch(first))
-
-        return [row for row in self.sample if not is_summary(row)] or self.sample
 
     def data_columns(
         self, reserved: Collection[int | None], known: Collection[str] = ()
@@ -143,14 +156,16 @@ class Table:
         if known:
             headers = categories.vocabulary(known)
             return [c for c in columns if self._plain_header[c] in headers]
-        return [
-            c
-            for c in columns
-            if not all(numerals.is_number(cell) for cell in self.cells(c)[:2])
-            and not {cell.lower() for cell in self.cells(c)}
-            <= set(self.ticks) | numerals.CROSSES | {""}
-            and categories.are_categories(self.cells(c))
-        ]
+        words = [c for c in columns if not any(map(numerals.is_number, self.cells(c)[:2]))]
+        cells = {column: set(self.cells(column)) for column in words}
+        if answers := [c for c in words if numerals.are_answers(cells[c] - {""})]:
+            for chunk in self.chunks(
+                sorted(set(columns) - set(words))
+            ):  # A column of F could go on with M.
+                is_row = ~chunk.leading().map(roles.is_summary_name)
+                for column in answers:
+                    cells[column].update(chunk.text(column, required=False)[is_row].unique())
+        return [column for column in words if categories.are_categories(cells[column])]
 
     def header_is_data(self, columns: Sequence[int]) -> bool:
         """Whether what stands above these columns is like what stands in them."""
@@ -169,37 +184,50 @@ class Table:
         return any(names == [str(start + n) for n in range(len(names))] for start in (0, 1))
 
     def read_header_as_data(self) -> None:
-        self.sample.insert(0, self.header)
+        self._take(self.header, [self.header, *self.sample])
         self._header_row -= 1
 
-    def chunks(self, numeric: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, numeric: Sequence[int], blank_rows: bool = False) -> Iterator[Chunk]:
         """Blocks of rows, with the `numeric` columns as numbers and the others as text."""
         mark = numerals.settled_mark(row[column] for row in self.sample for column in numeric)
-        unheaded = sorted(set(range(len(self.header) + 1)) - set(self.columns))
+        unheaded, done = sorted(set(range(len(self.header) + 1)) - set(self._filled)), 0
+        for note in self._notes:
+            self.reading.pass_over(note, "a note", self.path)
         with decoding(self.path, "a table"):
-            for cells in self._parse(numeric, mark) if self._text else self._frames():
+            for cells in self._parse(numeric, mark) if self._text else self._frames(_CHUNK_CELLS):
                 cells = cells.copy()  # which joins the parser's many arrays into one for each type
-                cells.index += self._header_row + 1
-                chunk = Chunk(self, cells.dropna(how="all"), numeric, mark)
+                cells.columns = pd.RangeIndex(cells.shape[1])
+                cells.index = pd.RangeIndex(len(cells)) + done + self._header_row + 1
+                done += len(cells)
+                chunk = Chunk(self, cells if blank_rows else cells.dropna(how="all"), numeric, mark)
                 for column in cells.columns.intersection(unheaded):
                     if len(stray := cells[column].dropna()):
-                        raise chunk.error(stray.index[0], column, "This cell has no header.")
+                        raise chunk.error(stray.index[0], column, self.no_header)
                 if len(chunk.cells):
                     yield chunk
 
-    def _frames(self) -> Iterator[pd.DataFrame]:
-        done = 0
-        for frame in formats.frames(self.path, _CHUNK_CELLS):
-            frame.index, frame.columns = frame.index + done, pd.RangeIndex(frame.shape[1])
-            done += len(frame)
-            yield frame
+    @property
+    def no_header(self) -> str:
+        mark = "commas" if self.delimiter == "," else repr(self.delimiter)
+        return f"This cell has no header. A text that holds {mark} goes in quotation marks."
+
+    def _frames(self, cells: int) -> Iterator[pd.DataFrame]:
+        if self.path.suffix.lower() == ".parquet":
+            return frames.parquet_frames(self.path, cells, self.reading)
+        return iter([self._whole_frame])
+
+    @functools.cached_property
+    def _whole_frame(self) -> pd.DataFrame:
+        if self.path.suffix.lower() in formats.JSON:
+            return frames.json_frame(self.path, self.reading)
+        return frames.npz_frame(self.path)
 
     def _parse(self, numeric: Sequence[int], mark: str | None) -> Iterator[pd.DataFrame]:
         """pandas reads the numbers itself once their decimal mark is beyond doubt."""
         width = len(self.header)
         native = set(numeric) if mark or self.delimiter == "," else set()
         return pd.read_csv(
-            io.BytesIO(self._text or b""),
+            io.BytesIO((self._text or b"")[: self._end]),
             sep=self.delimiter,
             skiprows=self._header_row,
             names=range(width + 1),
@@ -223,79 +251,3 @@ class Table:
             raise InputError(f"{self.path} has ticks, blanks and x, which could mean yes or no.")
         ticks = numerals.TICKS if used & numerals.TICKS else numerals.LETTER_X
         return {mark: float(mark in ticks) for mark in marks} if used & ticks else {}
-
-
-def _as_text(cells: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
-    return cells.astype(str).mask(cells.isna(), "")
-
-
-@dataclasses.dataclass(frozen=True)
-class Chunk:
-    """Some rows of a table, indexed by their numbers in a spreadsheet."""
-
-    table: Table
-    cells: pd.DataFrame
-    numeric: Sequence[int]
-    mark: str | None
-
-    def error(self, row: int, column: int, problem: str) -> InputError:
-        name = self.table.header[column] if column < len(self.table.header) else ""
-        where = repr(name) if name else column + 1
-        return InputError(f"{self.table.path}, row {row}, column {where}: {problem}")
-
-    def without_summaries(self, pattern: re.Pattern[str], spared: pd.Series | bool) -> Chunk:
-        """Less the rows, other than those `spared`, whose first cell matches `pattern`."""
-        leading = [_as_text(self.cells[column]) for column in self.table.columns[:3]]
-        names = functools.reduce(lambda left, right: left.mask(left == "", right), leading)
-        found = [name for name in names.unique() if pattern.fullmatch(plain(name))]
-        dropped = names.isin(found) & np.logical_not(spared)
-        for name in names[dropped]:
-            self.table.reading.pass_over(name, "a summary row", self.table.path)
-        return dataclasses.replace(self, cells=self.cells[~dropped]) if dropped.any() else self
-
-    def text(self, column: int, required: bool = True) -> pd.Series:
-        texts = _as_text(self.cells[column]).str.strip()
-        if required and (texts == "").any():
-            raise self.error(texts.index[texts == ""][0], column, "The cell is empty.")
-        return texts
-
-    def numbers(self, blanks: bool = False) -> np.ndarray:
-        """`[rows, numeric columns]` as float32: all finite, but for NaN in any `blanks`."""
-        cells = self.cells[list(self.numeric)]
-        native = np.array([dtype.kind in "biuf" for dtype in cells.dtypes], bool)
-        values = np.empty(cells.shape, order="F")  # as pandas holds them
-        values[:, native] = cells.loc[:, native].to_numpy(float, na_value=np.nan)
-        texts = {n: _as_text(cells.iloc[:, n]) for n in np.flatnonzero(~native).tolist()}
-        distinct = {cell for column in texts.values() for cell in column.unique()}
-        mark = self.mark or numerals.settled_mark(sorted(distinct))
-        mark = mark or numerals.customary_mark(distinct, self.table.delimiter)
-        for position, column in texts.items():
-            values[:, position] = self._parsed(
-                column.mask(column.map(numerals.is_unknown), "") if blanks else column,
-                self.numeric[position],
-                mark,
-            )
-        if values.min(initial=0) > -LARGEST and values.max(initial=0) < LARGEST:
-            return values.astype(np.float32, order="C")
-        if np.isnan(values).any() and self.table.ticks:
-            values[:, np.isnan(values).all(axis=0)] = 0  # a column of ticks that has none
-        faults = np.argwhere(~(np.abs(values) < LARGEST) & ~(np.isnan(values) & blanks))
-        if len(faults):
-            row, position = faults[0]
-            empty = np.isnan(values[row, position])
-            problem = "The cell is empty." if empty else f"The number is not below {LARGEST:g}."
-            raise self.error(cells.index[row], self.numeric[position], problem)
-        return values.astype(np.float32, order="C")
-
-    def _parsed(self, texts: pd.Series, column: int, mark: str | None) -> pd.Series:
-        distinct = texts.drop_duplicates()
-        marks = [cell.strip().lower() for cell in distinct]
-        if not any(map(numerals.is_number, marks)) and set(marks) <= set(self.table.ticks):
-            return texts.str.strip().str.lower().map(self.table.ticks)
-        values = {}
-        for row, cell in distinct.items():
-            try:
-                values[cell] = numerals.parse_number(cell, mark) if cell.strip() else np.nan
-            except InputError as error:
-                raise self.error(row, column, str(error)) from None
-        return texts.map(values)

@@ -19,11 +19,13 @@ from common.data.arrays import unit
 from common.encoders.backbone import Backbone
 from common.encoders.pixels import upright_pixels
 from common.files import cache_folder
-from common.readers.photos import class_photos, decode
+from common.readers.photo_folders import class_photos
+from common.readers.photos import decode
 from common.readers.small_images import read_small_images
 from common.reading import Reading
 from experiments.runs.folder import load_model
 from tests import support
+from tests.support import write_photos
 
 
 def encoded(image, kind="PNG", **options):
@@ -80,33 +82,10 @@ def test_an_export_sees_the_colours_that_predict_does(mode, kind):
     np.testing.assert_allclose(upright_pixels(tf.constant(content)), decode(content, ""), atol=2)
 
 
-def write_photos(folder, names):
-    for number, name in enumerate(names):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(encoded(Image.new("RGB", (20, 30), (number, len(name), 0))))
-    return [folder / name for name in names]
-
-
 def test_stray_files_are_passed_over(tmp_path):
     write_photos(tmp_path, ["cat/a.JPG", "cat/.DS_Store", "cat/._a.JPG", "dog/old/b.png"])
     paths, names, _ = class_photos(tmp_path, Reading())
     assert (names, [path.name for path in paths]) == (["cat", "dog"], ["a.JPG", "b.png"])
-
-
-@pytest.fixture
-def preset(tmp_path_factory, monkeypatch):
-    """A local preset. Its features are a photo's mean colour, times the number in its weights."""
-    folder = tmp_path_factory.mktemp("preset")
-    steps = {"size": 8, "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
-    (folder / "preprocessor_config.json").write_text(json.dumps(steps))
-    (folder / "model.safetensors").write_text("1")
-
-    def compute(backbone, images):
-        backbone.count = getattr(backbone, "count", 0) + len(images)
-        return np.mean(images, (1, 2)) * int((folder / "model.safetensors").read_text())
-
-    monkeypatch.setattr(Backbone, "_compute", compute)
-    return folder
 
 
 @pytest.fixture
