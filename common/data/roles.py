@@ -109,7 +109,8 @@ def _reason_for_whole_numbers(header: str, numbers: np.ndarray, leading: bool) -
 
 
 def is_summary_name(name: str) -> bool:
-    return bool(TOTAL.fullmatch(plain(name)) or STATISTIC.fullmatch(plain(name)))
+    is_words = len(name) < 20 and not name[-1:].isdigit()  # which spares most ids the rest
+    return is_words and any(kind.fullmatch(plain(name)) for kind in (TOTAL, STATISTIC))
 
 
 def summarises(name: str, row: np.ndarray, above: np.ndarray) -> bool:

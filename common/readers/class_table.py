@@ -17,7 +17,7 @@ from common.limits import check_limit
 from common.names import label_form, plain
 from common.numerals import is_number, is_value
 from common.readers.name_list import read_list
-from common.readers.tables.formats import FRAMES
+from common.readers.tables.formats import FRAMES, TEXTS
 from common.readers.tables.table import Table
 from common.reading import Reading
 
@@ -25,7 +25,7 @@ _NAME_HEADERS = ("class", "class name", "classname", "classes", "class names", "
 _LIST_HEADERS = (
     *_NAME_HEADERS,
     *("label", "labels", "category", "categories", "intent", "intents", "topic", "topics"),
-    "species",
+    *("species", "label text", "label name"),
 )
 _PARENTS_HEADER = re.compile(r"parents?( ?\d+)?")
 
@@ -76,8 +76,9 @@ def read_class_table(
     if not table.sample:
         raise InputError(f"{path} needs a header, then a row for each class.")
     names, wanted = _name_column(table), set(map(label_form, labels))
-    shared = {c: len(wanted & set(map(label_form, table.cells(c)))) for c in table.columns}
-    words = [c for c in table.columns if _holds_names(table.cells(c)) and _is_unique(table, c)]
+    words = [c for c in table.columns if not is_number(table.sample[0][c]) and _is_unique(table, c)]
+    words = [column for column in words if _holds_names(table.cells(column))]
+    shared = {c: len(wanted & set(map(label_form, table.cells(c)))) for c in (names, *words)}
     matching = max([names, *words], key=shared.__getitem__)
     in_header = len(wanted & set(map(label_form, table.header)))
     if in_header > max(shared[matching], len(wanted) / 2) and not table.header_is_count(
@@ -107,13 +108,14 @@ def _bare_list(table: Table) -> ClassTable | None:
     columns = [list(filter(None, table.cells(column))) for column in table.columns[1:]]
     has_values = any(all(map(is_value, cells)) and len(cells) > 1 for cells in columns)
     is_headed = any(plain(header) in (*_LIST_HEADERS, *TEXT_HEADERS) for header in table.header)
+    is_list = suffix == ".txt" or (suffix in TEXTS and table.header[0].isdecimal())
     if not columns:
         if suffix not in FRAMES:
             table.keep_every_row()
             table.read_header_as_data()
         cells = (chunk.text(table.columns[0], required=False) for chunk in table.chunks([]))
         names = [name for each in cells for name in each if name]
-    elif not has_values and (table.delimiter == " " or (suffix == ".txt" and not is_headed)):
+    elif not has_values and (table.delimiter == " " or (is_list and not is_headed)):
         names, numbers = read_list(table.path, table.reading)
     else:
         return None
@@ -134,7 +136,10 @@ def _name_column(table: Table) -> int:
     names = table.columns[0]
     for following in table.columns[1:]:
         header, cells = table.header[names], table.cells(names)
-        if not roles.is_id_header(header) or not (header or all(map(is_number, cells))):
+        numbers_names = {plain(header), plain(table.header[following])} <= set(_LIST_HEADERS)
+        if not (roles.is_id_header(header) or numbers_names) or not (
+            header or all(map(is_number, cells))
+        ):
             break
         is_text = _holds_names(table.cells(following))
         if _PARENTS_HEADER.fullmatch(plain(table.header[following])):
@@ -163,7 +168,8 @@ def _by_rows(
             )
     worded = [c for c in (table.find(*TEXT_HEADERS), table.find(*RULE_HEADERS)) if c in others]
     worded = [c for c in worded if not all(map(is_value, table.cells(c)))]
-    columns = table.data_columns({names, *synonyms, *parents, *worded}, known)
+    numbered = [c for c in others if plain(table.header[c]) == "label" and _is_unique(table, c)]
+    columns = table.data_columns({names, *synonyms, *numbered, *parents, *worded}, known)
     check_limit("attributes", len(columns))
     worded += table.categorical(columns, known)
     numeric = [column for column in columns if column not in worded]

@@ -19,7 +19,7 @@ from common.names import plain
 from common.readers import photo_folders, sample_columns
 from common.readers.folder import Folder
 from common.readers.labelling import Labelling
-from common.readers.photos import find_photos, is_photo
+from common.readers.photos import are_photo_names, find_photos, is_photo
 from common.readers.sample_table import Listed, SampleTable
 from common.readers.samples import Entries, Samples, as_samples
 from common.readers.tables.table import Table
@@ -129,16 +129,14 @@ def find_examples(folder: Folder, listed: Listed, known: Sequence[str] = ()) -> 
     if files := _photo_lists(folder):
         return _owning_photos(folder, Examples.of_tables(files, reading, listed))
     images = folder.matching("images", suffixes=("",))
-    is_sorted = images and any(path.is_dir() for path in images[0].iterdir())
-    if not is_sorted and (files := _part_tables(folder)):
-        return _owning_photos(folder, Examples.of_tables(files, reading, listed, known))
+    # Beside `images/`, tables of the parts count only if they list the photos.
+    files = _part_tables(folder.copy())
+    if files and (not images or _lists_photos(files[0][0], reading)):
+        examples = Examples.of_tables(_part_tables(folder), reading, listed, known)
+        return _owning_photos(folder, examples)
     if images:
-        if files := [
-            file for file in _part_tables(folder.copy()) if _lists_photos(file[0], reading)
-        ]:
-            _part_tables(folder)
-            return _owning_photos(folder, Examples.of_tables(files, reading, listed))
-        return Examples.of_photos(folder.take("images", suffixes=("",)) or images[0], reading)
+        folder.unused.remove(images[0])
+        return Examples.of_photos(images[0], reading)
     if not any(map(is_photo, folder.path.rglob("*"))):
         raise InputError(f"{folder.path} has no samples.csv (or such a table), and no photos.")
     folder.unused = [path for path in folder.unused if path.is_file() and not is_photo(path)]
@@ -195,8 +193,9 @@ def _lists_photos(path: Path, reading: Reading) -> bool:
         table = Table(path, sample_columns.KEYS, reading.afresh())
     except InputError:
         return False
-    cells = [list(filter(None, table.cells(column))) for column in table.columns]
-    named = [names for names in cells if names and all(is_photo(Path(n[-8:])) for n in names)]
+    named = [
+        set(cells) - {""} for cells in map(table.cells, table.columns) if are_photo_names(cells)
+    ]
     has_label = reading.told.label or table.find(*sample_columns.LABEL_HEADERS) is not None
     return any(has_label or len({Path(name).parent for name in names}) == 1 for names in named)
 

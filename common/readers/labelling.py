@@ -118,7 +118,8 @@ class Labelling:
         uses = Counter(part for each in parts.values() for part in each)
         for label, each in parts.items():
             are_classes = all(uses[part] > 1 or self.knows(part) for part in each)
-            if len(each) > 1 and are_classes and not self.knows(label):
+            are_words = " " in label and all(map(self.knows, label.split()))
+            if ((len(each) > 1 and are_classes) or are_words) and not self.knows(label):
                 raise InputError(f"{labels[label]} has {label!r}. {SEVERAL_LABELS}")
 
 

@@ -5,8 +5,10 @@ import itertools
 import os
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Literal
+from unicodedata import normalize
 from urllib.parse import unquote
 
 import numpy as np
@@ -24,11 +26,18 @@ SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
     *(".ppm", ".pgm", ".avif", ".heic", ".heif"),
 )
+_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")  # macOS spells accents the second way
 _ORIENTATION = 0x0112
 
 
 def is_photo(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
+
+
+def are_photo_names(cells: Iterable[str]) -> bool:
+    """Whether most of those that are filled end as a photo's name does."""
+    ends = [cell.lower().endswith(SUFFIXES) for cell in cells if cell]
+    return sum(ends) > len(ends) / 2
 
 
 def find_photos(folder: Path, reading: Reading, others: Collection[Path] = ()) -> list[Path]:
@@ -62,7 +71,8 @@ def locate_photo(cell: str, folder: Path) -> Path | None:
     parts = re.split(r"[/\\]|\?d=", cell)
     is_foreign = not parts[0] or parts[0].endswith(":")
     ends = ["/".join(parts[n:]) for n in range(len(parts) if is_foreign else 1)]
-    for end in [*ends, *map(unquote, ends)]:
+    ends += map(unquote, list(ends))
+    for end in (*ends, *(normalize(form, end) for form in _FORMS for end in ends)):
         for path in (folder / end, folder / "images" / end):
             if os.path.isfile(path):  # noqa: PTH113, as Path's raises on a name that is too long
                 return path

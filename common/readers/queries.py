@@ -15,7 +15,7 @@ from common.errors import InputError, about, counted, listing
 from common.names import match_columns, plain
 from common.readers import sample_columns
 from common.readers.charsets import read_text
-from common.readers.photos import is_photo, locate_photo
+from common.readers.photos import are_photo_names, locate_photo
 from common.readers.raw_cells import photos_in, require_headers, texts_in
 from common.readers.tables.chunk import Chunk
 from common.readers.tables.table import Table
@@ -54,7 +54,7 @@ def _read_lines(path: Path, source: Source, reading: Reading) -> Queries | None:
     items: dict[int, Any] = {place: line for place, line in lines if line}
     names = list(items.values())
     if not source.text:
-        if not all(is_photo(Path(name[-8:])) for name in names):
+        if not are_photo_names(names):
             return None
         items = {place: locate_photo(name, path.parent) for place, name in items.items()}
         if missing := [
@@ -68,7 +68,7 @@ def _read_lines(path: Path, source: Source, reading: Reading) -> Queries | None:
 
 def _read_raw(table: Table, source: Source) -> Queries | None:
     """Every row is a row. One that is empty gets no answer, and is named."""
-    if len(table.columns) == 1 and is_photo(Path(table.header[table.columns[0]][-8:])):
+    if len(table.columns) == 1 and are_photo_names(table.header):
         table.keep_every_row()
         table.read_header_as_data()
         columns = table.columns

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 from statistics import median
 
 from common.data import roles
@@ -17,7 +16,7 @@ from common.errors import InputError, listing
 from common.names import label_form, plain
 from common.numerals import are_answers, is_number, is_unknown, is_value
 from common.readers.labelling import SEVERAL_LABELS
-from common.readers.photos import is_photo, locate_photo
+from common.readers.photos import are_photo_names, locate_photo
 from common.readers.tables.table import Table
 
 LABEL_HEADERS = (
@@ -85,6 +84,8 @@ def label_column(
         # Names say more than the numbers that stand for them.
         names = [c for c in (*headed, *matching) if c in words and go_together(table, headed[0], c)]
         return (names or headed)[0]
+    if any(label_form(table.header[column]) in classes for column in matching):
+        raise InputError(f"{table.path} has no header. Add a row such as: class,text")
     rivals = [*headed[:1], *matching]
     if not all(go_together(table, rivals[0], column) for column in matching):
         raise InputError(
@@ -141,16 +142,16 @@ def input_columns(table: Table, of_texts: bool) -> list[int]:
 def _photo_columns(table: Table, columns: Sequence[int]) -> list[int]:
     """Photos' names beside other data are only ids, unless the photos are there."""
     cells = {column: list(filter(None, table.cells(column))) for column in columns}
-    named = [c for c in columns if cells[c] and all(is_photo(Path(n[-8:])) for n in cells[c])]
+    named = [c for c in columns if are_photo_names(cells[c])]
     there = [c for c in named if any(locate_photo(n, table.path.parent) for n in cells[c][:20])]
-    return there or ([] if unexplained(table, columns) else named)
+    return there or ([] if not named or unexplained(table, columns) else named)
 
 
 def _text_columns(table: Table, columns: Sequence[int], has_photos: bool) -> list[int]:
     """The one headed `text`, or else free text that has no other data beside it."""
     if (headed := table.find("text")) in columns and not _are_numbers(table.cells(headed or 0)):
         return [headed or 0]
-    if has_photos:
+    if has_photos or all(_are_numbers(table.cells(column)) for column in columns):
         return []
     data = unexplained(table, columns) or [c for c in columns if _is_prose(table.cells(c))]
     if len(data) == 1 and (_is_prose(cells := table.cells(data[0])) or _is_free(cells)):
@@ -192,7 +193,8 @@ def refuse_missing_label(table: Table, others: Sequence[int]) -> None:
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:
-    return all(is_number(cell) for cell in cells[:30] if cell) and any(cells[:30])
+    first = list(filter(None, cells))[:3]
+    return bool(first) and all(map(is_number, first))
 
 
 def _is_prose(cells: Sequence[str]) -> bool:

@@ -90,7 +90,7 @@ def as_samples(
     is_kept = (entries.rows["part"] != "aside").to_numpy()
     rows = entries.rows[is_kept]
     if rows.empty:
-        raise InputError("No row is left to use.")
+        raise InputError("Every row is empty, or is a test row with no label.")
     is_labelled = (rows["part"] != "unlabelled").to_numpy()
     labels, positions = rows["label"][is_labelled], np.zeros(len(rows), np.int32)
     if labelling.classes is None and labels.empty:

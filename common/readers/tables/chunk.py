@@ -63,12 +63,12 @@ class Chunk:
             spared: Whether each row is known to be a sample.
             worded: Columns of categories, in which such a name is one of them.
         """
-        names, kept, start = self.leading(worded), np.ones(len(self.cells), bool), 0
-        suspects = names.isin(list(filter(roles.is_summary_name, names.unique()))).to_numpy()
+        suspects = self.begins_as_summary(worded)
         if spared is not None:
-            suspects = suspects & ~spared[names.index].to_numpy()
+            suspects = suspects & ~spared[self.cells.index].to_numpy()
         if not self.numeric or not suspects.any():
             return self
+        names, kept, start = self._leading(worded), np.ones(len(self.cells), bool), 0
         values = np.zeros((len(names), len(self.numeric)))
         values[~suspects] = self.rows(~suspects).numbers(blanks=True)
         for row in np.flatnonzero(suspects).tolist():
@@ -85,12 +85,19 @@ class Chunk:
                 start = row + 1
         return self.rows(kept)
 
-    def leading(self, worded: Sequence[int] = ()) -> pd.Series:
-        """Each row's first filled cell, or nothing if that is a category."""
-        cells = [
-            (text := as_text(self.cells[c])).mask((text != "") & (c in worded), " ")
-            for c in self.table.columns[:3]
-        ]
+    def begins_as_summary(self, worded: Sequence[int] = ()) -> np.ndarray:
+        names = self._leading(worded)
+        return names.isin(list(filter(roles.is_summary_name, names.unique().tolist()))).to_numpy()
+
+    def _leading(self, worded: Sequence[int] = ()) -> pd.Series:
+        """Each row's first filled cell, or a space if that is a category or a number."""
+
+        def names(column: int) -> pd.Series:
+            cells = self.cells[column]
+            is_name = column not in worded and cells.dtype.kind not in "biuf"
+            return as_text(cells) if is_name else cells.notna().map({True: " ", False: ""})
+
+        cells = map(names, self.table.columns[:3])
         return functools.reduce(lambda left, right: left.mask(left == "", right), cells)
 
     def text(self, column: int, required: bool = True) -> pd.Series:

@@ -193,7 +193,12 @@ def _header_row(lines: Lines, keys: Keys) -> int:
     top, beneath = lines[wide[0]], lines.get(wide[0] + 1, [])
     if _filled(top) > 2 or (_filled(top) > 1 and _values(beneath) > 1 > _values(top)):
         whole.insert(0, wide[0])
-    return (keyed or whole or wide)[0]
+    row = (keyed or whole or wide)[0]
+    # Directly beneath a row as full as itself, one that is more like data is data.
+    is_beneath = all(_filled(lines.get(n, [])) == _filled(lines[row]) for n in range(wide[0], row))
+    likeness = [(_values(cells), len("".join(cells))) for cells in (top, lines[row])]
+    is_titled = not is_beneath or len(set(top)) < len(top) or likeness[0] >= likeness[1]
+    return row if is_titled else min(row, wide[0])
 
 
 def _continues_header(lines: Lines, row: int, header: list[str]) -> bool:

@@ -162,7 +162,7 @@ class Table:
             for chunk in self.chunks(
                 sorted(set(columns) - set(words))
             ):  # A column of F could go on with M.
-                is_row = ~chunk.leading().map(roles.is_summary_name)
+                is_row = ~chunk.begins_as_summary()
                 for column in answers:
                     cells[column].update(chunk.text(column, required=False)[is_row].unique())
         return [column for column in words if categories.are_categories(cells[column])]

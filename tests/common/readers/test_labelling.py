@@ -41,6 +41,7 @@ def test_numbers_are_positions_or_ids(labels, classes):
     [
         ([1, 2], "do not show which classes they count"),
         ([0, 3], "row 2.*No class has the number 0"),
+        (["joy fear", "joy"], "Several labels a row"),
         (["joy", "1"], "No class has the number 1"),
         (["pos", "neg"], "none of 'pos', 'neg' is among the listed classes"),
     ],
@@ -62,6 +63,12 @@ def test_labels_that_fit_the_list_in_no_one_way_are_refused(labels, message):
 def test_classes_in_json(content):
     data = labelled([0, 2], json.dumps(content), "classes.json")
     assert (data.classes.names, names_of(data)) == (("anger", "joy", "fear"), ["anger", "fear"])
+
+
+@pytest.mark.parametrize("header", ["", "label,label_text\n", "label,name\n", "id,intent\n"])
+def test_numbered_names_in_a_table(header):
+    data = labelled([4, 6], f"{header}4,anger\n5,joy\n6,fear\n", "classes.csv")
+    assert (names_of(data), data.classes.has_attributes) == (["anger", "fear"], False)
 
 
 @pytest.mark.parametrize("blank", [-1, "", "?", "unlabeled"])

@@ -45,6 +45,14 @@ def test_an_unlabelled_first_row_is_no_sub_heading():
     assert (len(data.train), len(data.unlabelled)) == (3, 1)
 
 
+def test_a_first_row_is_never_taken_for_the_header():
+    rows = "it was so good,target\nit was so bad,source\nit was all right,source\n"
+    write_files({"samples.csv": f"review,kind\n{rows}", "classes.txt": "target\nsource"})
+    assert names_of(load_dataset("data")) == ["target", "source", "source"]
+    with pytest.raises(InputError, match="has no header"):
+        load_dataset(write_files({"samples.csv": rows.replace("target", "source")}))
+
+
 def test_rows_that_fill_only_the_text_are_answered():
     rows = [f"{n},web,text {n}" for n in range(6)] + [",,This one has no more than a text."] * 4
     assert list(answered("\n".join(["id,channel,text", *rows]))) == list(range(10))
