@@ -50,6 +50,8 @@ setup(
             "keras-hub>=0.32",
             "keras<3.16",
             "huggingface-hub",
+            "pillow-heif",
+            "pycld2",
             "safetensors",
             "tokenizers",
         ],

@@ -12,14 +12,8 @@ GRAPHS = ("auto", "none", "flat")
 DEFAULT_BACKBONE = "hf://facebook/dinov2-small"
 NAMES_BACKBONE = "hf://google/siglip-base-patch16-224"
 TEXT_MODEL = "hf://sentence-transformers/all-MiniLM-L6-v2"
-
-
-def is_siglip(preset: str) -> bool:
-    return "siglip" in Path(preset).name.lower()
-
-
-def usual_backbones(has_attributes: bool) -> list[str]:
-    return [DEFAULT_BACKBONE] if has_attributes else [DEFAULT_BACKBONE, NAMES_BACKBONE]
+MULTILINGUAL_NAMES_BACKBONE = "hf://google/siglip2-base-patch16-224"
+MULTILINGUAL_TEXT_MODEL = "hf://sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def locate(

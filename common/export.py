@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from common.data.source import Source
 from common.encoders.backbone import Backbones
-from common.encoders.pixels import upright_pixels
+from common.encoders.export_pixels import upright_pixels
 from common.encoders.texts import LONGEST, TextEncoder
 from common.encoders.wordpiece import WordPiece
 from common.model import ZeroShotModel
@@ -35,7 +35,11 @@ def export_saved_model(model: ZeroShotModel, folder: Path) -> list[str]:
         }
 
     def signature(spec: tf.TensorSpec, features: Callable[[tf.Tensor], tf.Tensor]) -> Any:
-        return tf.function(lambda x: answer(features(x)), input_signature=[spec], autograph=False)
+        def serve(batch: tf.Tensor) -> dict[str, tf.Tensor]:
+            nothing = tf.zeros((0, model.width))
+            return answer(tf.cond(tf.size(batch) > 0, lambda: features(batch), lambda: nothing))
+
+        return tf.function(serve, input_signature=[spec], autograph=False)
 
     inputs: Inputs = {}
     if model.source.backbone:
@@ -84,10 +88,23 @@ def _of_texts(source: Source, module: tf.Module) -> Inputs:
     if not WordPiece.suits(encoder.tokenizer_config):
         _log.warning("The export takes no texts, as %s lacks BERT's tokenizer.", encoder.name)
         return {}
-    module.tokenizer, _ = WordPiece(encoder.tokenizer_config, LONGEST), encoder.network
+    module.tokenizer, _ = WordPiece(encoder.tokenizer_config), encoder.network
+    (head, tail), steps = encoder.frame, encoder.steps
+    size = steps["length"] - len(head) - len(tail)
 
     def of_texts(texts: tf.Tensor) -> tf.Tensor:
-        tokens = module.tokenizer(texts)
-        return encoder.embed(tokens.to_tensor(), tf.ones_like(tokens).to_tensor())
+        """As `TextEncoder` cuts texts into windows, and pools those."""
+        texts = tf.strings.substr(texts, 0, LONGEST, unit="UTF8_CHAR")
+        tokens = module.tokenizer(tf.strings.lower(texts, "utf-8") if steps["lower"] else texts)
+        tokens = tokens if steps["whole"] else tokens[:, :size]
+        starts = tf.ragged.range(0, tf.maximum(tokens.row_lengths(), 1), size)
+        owners = starts.value_rowids()
+        starts = starts.flat_values + tf.gather(tokens.row_starts(), owners)
+        windows = tf.RaggedTensor.from_row_starts(tokens.flat_values, starts)
+        first, last = (tf.tile([marks], [tf.size(starts), 1]) for marks in (head, tail))
+        windows = tf.concat([first, windows, last], axis=1)
+        features = encoder.embed(windows.to_tensor(), tf.ones_like(windows).to_tensor())
+        weights = tf.cast(windows.row_lengths(), tf.float32)[:, None]
+        return tf.math.l2_normalize(tf.math.segment_sum(weights * features, owners), axis=1)
 
     return {"texts": (tf.TensorSpec((None,), tf.string, "texts"), of_texts)}

@@ -16,6 +16,7 @@ import tensorflow as tf
 from common import devices
 from common.data.dataset import Rows
 from common.data.hashes import remembered
+from common.data.lookalikes import warn_of_lookalikes
 from common.errors import InputError, listing
 from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
@@ -104,7 +105,7 @@ class Fitter:
         enough = min(3, max(described.sum(), 2))
         if not model.is_twin:
             classes.require_evidence(seen)
-            classes.warn_of_lookalikes(seen)
+            warn_of_lookalikes(classes, seen)
         model.seen, model.trained = seen, next(mask for mask in choices if mask.sum() >= enough)
 
     def require_seen(self, labels: np.ndarray, mask: np.ndarray) -> None:

@@ -265,7 +265,9 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         """The first rows say what kind of features the model takes, and so how names are read."""
         if not self.source.feature_names and (items := raw.raw_items(x, self.source)):
             source = self.source if self.source.backbone else None
-            x, self.source = raw.encoded(items, source, self.classes.has_attributes)
+            x, self.source = raw.encoded(items, source, self.classes)
+        elif self.source == Source():
+            self.source = getattr(x, "made_by", None) or self.source
         self.source = inputs.with_feature_names(self.source, x)
         self.classes = self.classes.embedded(self.source)
         return x

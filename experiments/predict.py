@@ -15,8 +15,9 @@ from typing import Any
 
 from absl import flags
 
-from common.data.columns import Columns
 from common.data.rules import Rule
+from common.data.source import Source
+from common.encoders import hub
 from common.errors import InputError, about
 from common.reading import Reading
 from experiments.runs import folder as runs
@@ -114,8 +115,10 @@ def _few_shot(path: Path, results: dict[str, Any]) -> tuple[Any, Iterator[Any], 
     examples, model = cli.existing(FLAGS.support, "support"), options.run_model()
     from experiments.shared.support import Support
 
-    reading = options.reading(Columns.of(**results.get("source", {}).get("columns", {})))
-    support = Support(model, results, examples, reading.afresh())
+    source = Source.from_config(results.get("source", {}))
+    source = source.moved(hub.places_of(FLAGS.backbone or (), [source]))
+    reading = options.reading(source.columns)
+    support = Support(model, source, examples, reading.afresh())
     queries = support.open(path, reading)
     return queries, map(_as_printed, support.ranks(queries.blocks, FLAGS.top_k)), reading
 

@@ -30,7 +30,7 @@ def main() -> None:
         cli.existing(FLAGS.unlabelled, "unlabelled")
     start = time.perf_counter()
     with hardware.working(FLAGS.strategy, FLAGS.out) as out:
-        data = options.dataset(FLAGS.graph, FLAGS.attributes)
+        data = options.dataset(FLAGS.graph, FLAGS.attributes, FLAGS.prompt)
         from experiments.runs.summary import summary
         from experiments.runs.zero_shot import Extras, train
 

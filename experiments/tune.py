@@ -27,7 +27,7 @@ FLAGS = flags.FLAGS
 
 def main() -> None:
     recipe = options.recipe()
-    data = options.dataset(FLAGS.graph, FLAGS.attributes)
+    data = options.dataset(FLAGS.graph, FLAGS.attributes, FLAGS.prompt)
     from experiments.runs import tuning
 
     name = tuning.study_name(data, recipe, FLAGS.seed)

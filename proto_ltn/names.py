@@ -19,10 +19,13 @@ NEARNESS_SCALE = 20.0  # makes log-odds of Eq. 16 on unit vectors, at a `name_we
 class NamePredicate(State):
     """Its log-truth is `weight x (cosine - 1)`, between a row and a class's embedded name."""
 
-    def __init__(self, columns: slice, view: Source) -> None:
+    def __init__(self, columns: slice, view: Source, leads: bool) -> None:
         super().__init__(embeddings=np.zeros((0, 0)), weight=0)
         self.columns, self.preset = columns, str(view.backbone)
-        self.scale = view.cosine_scale / NEARNESS_SCALE
+        # Where names lead, texts are near or far by the very cosines that match them with names.
+        cosine_scale = view.cosine_scale or NEARNESS_SCALE
+        self.nearness_scale = cosine_scale if leads and view.text else NEARNESS_SCALE
+        self.scale = cosine_scale / self.nearness_scale
 
     def describe(self, classes: Classes) -> None:
         self.store(embeddings=classes.embeddings[self.preset])

@@ -23,7 +23,7 @@ from proto_ltn import format_1, knowledge, rules, views
 from proto_ltn.attributes import AttributePredicates, among_novel
 from proto_ltn.axioms import taxonomy
 from proto_ltn.groundings import KernelGrounding, NetworkGrounding
-from proto_ltn.names import NEARNESS_SCALE, NameGrounding, NamePredicate
+from proto_ltn.names import NameGrounding, NamePredicate
 from proto_ltn.predicates import RELATION_UNITS, Examples, Prototypes
 from proto_ltn.regression import Regression
 from proto_ltn.search import evidence_switches, search
@@ -122,13 +122,15 @@ class ProtoLTN(ZeroShotModel):
         usual = "bayes" if self.width < views.MEASUREMENTS else "linear"
         self.predicates = AttributePredicates((self.chosen.attribute_model or usual) == "bayes")
         view = self.source.worded_view
-        self.names = NamePredicate(*view) if view and self.chosen.name_weight is not None else None
-        if self.chosen.grounding == "names":
+        is_led, self.names = self.chosen.grounding == "names", None
+        if view and self.chosen.name_weight is not None:
+            self.names = NamePredicate(*view, is_led)
+        if is_led and self.names:
             self.grounding = NameGrounding(self.source.view_widths(self.width))
             self.knowledge.build(input_shape)
             self.head.is_centred = True
             weight = self.chosen.name_weight or 1.0
-            self.untrained_temperature = self.chosen.alpha * weight / NEARNESS_SCALE
+            self.untrained_temperature = self.chosen.alpha * weight / self.names.nearness_scale
         elif self.chosen.grounding == "kernel":
             self.grounding = KernelGrounding(
                 self.chosen,

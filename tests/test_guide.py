@@ -96,12 +96,18 @@ def test_texts(gzsl, pretrained):
     Path("tickets/samples.csv").write_text(
         "text,class\nI want my money back,refund\nare you open on Sunday,\n"
     )
-    texts = ["my credit card has gone missing", "what hours, please, are you open? " * 99]
+    texts = [
+        "my credit card has gone missing",
+        "what hours, please, are you open? " * 30 + "a card",
+    ]
     Path("new_tickets.txt").write_text("\n\n".join(texts))
     ranks = table(follow(gzsl, "Texts")[1])
     assert ranks[["input", "class"]].to_numpy().tolist() == [[0, "lost card"], [2, "opening hours"]]
-    answers = tf.saved_model.load("models/helpdesk/1").signatures["texts"](texts=tf.constant(texts))
+    serve = tf.saved_model.load("models/helpdesk/1").signatures["texts"]
+    answers = serve(texts=tf.constant(texts))
     assert {len(part) for part in answers.values()} == {2}
+    assert serve(texts=tf.zeros([0], tf.string))["probabilities"].shape == (0, 3)
+    assert serve(texts=tf.constant(["", "hi", ""]))["probabilities"].shape == (3, 3)
     np.testing.assert_allclose(np.max(answers["probabilities"], 1), ranks.probability, atol=1e-3)
 
 

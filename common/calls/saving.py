@@ -55,6 +55,11 @@ class Saving(keras.Model):
         version = check_format(others.pop("format_version"), "This model")
         classes = Classes.from_config(others.pop("classes"))
         source = Source.from_config(others.pop("source"))
+        if version < 3 and (view := source.worded_view) and view[1].backbone in classes.text_models:
+            model = classes.text_models[str(view[1].backbone)]  # It has the rows' own weights.
+            classes.text_models[str(model.backbone)] = dataclasses.replace(
+                model, weights=view[1].weights
+            )
         return cls(classes, source=source, **cls.SETTINGS.migrated(others, version))
 
     def get_build_config(self) -> dict[str, Any] | None:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
 from common import evidence
+from common.catalogue import several
 from common.data.classes import Classes
 from common.data.hashes import pile_hashes, remembered, shares_rows
+from common.data.lookalikes import warn_of_lookalikes
+from common.data.source import Source
+from common.encoders import hub
 from common.errors import InputError
 from common.layers.moments import class_sums
 from common.readers import batches, inputs
@@ -20,6 +26,7 @@ class Updating(keras.Model):
     """A part of `ZeroShotModel`."""
 
     classes: Classes
+    source: Source
     seen: np.ndarray
     trained: np.ndarray
     shown: np.ndarray
@@ -52,7 +59,7 @@ class Updating(keras.Model):
             self.classes, self.fitter.validation = classes, None
             masks = (self.seen, self.trained, self.shown)
             self.seen, self.trained, self.shown = (np.pad(mask, (0, count)) for mask in masks)
-            classes.warn_of_lookalikes(self.seen, among=classes.names[before:])
+            warn_of_lookalikes(classes, self.seen, among=classes.names[before:])
             self.describe_classes()
             self.head.grow(count)
             self.head.weigh_descriptions(self.trained, classes.described)
@@ -97,6 +104,13 @@ class Updating(keras.Model):
         self.head.add(found)
         self.follow_head(~self.trained)
         self.pile_hashes = np.unique(np.concatenate(hashes))
+
+    def relocate(self, backbones: str | Path | Sequence[str | Path]) -> None:
+        """Says where its pretrained models now are: in folders, or at `hf://NAME@REVISION`."""
+        models = self.classes.text_models
+        places = hub.places_of(several(backbones), [self.source, *models.values()])
+        self.source, self.classes = self.source.moved(places), copy.copy(self.classes)
+        self.classes.text_models = {name: model.moved(places) for name, model in models.items()}
 
     @property
     def is_few_shot(self) -> bool:

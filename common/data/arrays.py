@@ -34,6 +34,32 @@ class Selection:
         return np.asarray(self[:], dtype)
 
 
+class Traced(np.ndarray):
+    """Features that know what made them, so that a model fitted on them knows it too.
+
+    A selection of their rows does as well. Anything computed from them is a plain array.
+    """
+
+    made_by: Any = None
+
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        index = index if isinstance(index, tuple) else (index,)
+        if np.ndim(part) == 2 and all(isinstance(i, slice) and i == slice(None) for i in index[1:]):
+            return traced(part, self.made_by)
+        return np.asarray(part) if isinstance(part, Traced) else part
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()] if return_scalar else np.asarray(array)
+
+
+def traced(features: Any, source: Any) -> Any:
+    """A memory-mapped file, or a selection from one, keeps its type."""
+    features = features if isinstance(features, np.memmap | Selection) else features.view(Traced)
+    features.made_by = source
+    return features
+
+
 Features: TypeAlias = np.ndarray | Selection
 
 

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import base64
 import functools
 import logging
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from common.data import blanks
+from common.data import blanks, class_config
 from common.data import labels as label_rule
 from common.data.graph import Edge, LabelGraph
 from common.data.rules import Rule
 from common.data.source import Source
 from common.data.statements import read_statements, with_facts
-from common.encoders import words
+from common.encoders import language, words
 from common.errors import InputError, about, counted, listing, suggestion
 from common.limits import check_limit
 from common.names import NameIndex
@@ -36,7 +34,8 @@ class Classes:
         attribute_names: By default the data frame's columns, or the column numbers.
         graph: (parent, child) pairs by name, or a `LabelGraph`.
         texts, rules: For some or all classes, by name: a sentence, and a rule.
-        embeddings: What `embedded` made, under each text model's name.
+        prompts: Such as `a satellite photo of {}`. A name is embedded in each, and gets the mean.
+        embeddings, text_models: What `embedded` made and used, under each text model's name.
 
     Attributes:
         attributes: With every blank filled in, as `known` tells. If not `has_attributes`, the first
@@ -52,7 +51,9 @@ class Classes:
         *,
         texts: Mapping[str, str] | None = None,
         rules: Mapping[str, str] | None = None,
+        prompts: str | Sequence[str] = (),
         embeddings: Mapping[str, np.ndarray] | None = None,
+        text_models: Mapping[str, Source] | None = None,
     ) -> None:
         self.names = tuple(map(str, names))
         check_limit("classes", len(self.names))
@@ -62,6 +63,7 @@ class Classes:
         self.index = NameIndex(self.names, "class")
         self.texts = self._by_class({**stated.texts, **(texts or {})})
         self.embeddings, self.rules = dict(embeddings or {}), dict[str, Rule]()
+        self.prompts, self.text_models = words.checked_prompts(prompts), dict(text_models or {})
         for name, text in self._by_class({**stated.rules, **(rules or {})}).items():
             with about(name):
                 self.rules[name] = Rule(text)
@@ -112,16 +114,20 @@ class Classes:
 
     def replace(self, **changes: Any) -> Classes:
         """With other values for some of the constructor's arguments."""
-        arguments: dict[str, Any] = {
+        return Classes(**self._arguments() | changes)
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
             "names": self.names,
             "attributes": self.given if self.has_attributes else None,
             "attribute_names": self.attribute_names if self.has_attributes else None,
             "graph": self.graph,
             "texts": self.texts,
             "rules": {name: rule.text for name, rule in self.rules.items()},
+            "prompts": self.prompts,
             "embeddings": self.embeddings,
+            "text_models": self.text_models,
         }
-        return Classes(**arguments | changes)
 
     def with_graph(self, graph: Any) -> Classes:
         """`graph` is edges or None, or a word: `none`, `flat`, or `auto` for the present one."""
@@ -132,10 +138,24 @@ class Classes:
 
     def embedded(self, source: Source) -> Classes:
         """With the names and sentences embedded, as far as a model of such features reads them."""
-        presets = words.presets_for(source, bool(self.texts), self.has_attributes)
-        if set(presets) <= set(self.embeddings):
+        view = source.worded_view
+        models = [view[1].text_model] if view else []
+        needs_sentences = not source.text and (self.texts or not (self.has_attributes or view))
+        has_view = all(model.backbone in self.embeddings for model in models)
+        if self.prompts and not (models or needs_sentences):
+            raise InputError("A prompt is for names, and a model of these classes reads none.")
+        if has_view and len(self.embeddings) >= len(models) + bool(needs_sentences):
             return self
-        return self.replace(embeddings=words.embed_classes(self.names, self.texts, presets))
+        if needs_sentences:
+            models.append(Source(backbone=language.usual_text_model(self.wording)))
+        embeddings, found = words.embed_classes(self.names, self.texts, models, self.prompts)
+        words.warn_of_equals(self.names, embeddings)
+        return self.replace(embeddings=embeddings, text_models=found)
+
+    @property
+    def wording(self) -> list[str]:
+        """Each class's sentence, or else its name."""
+        return [self.texts.get(name) or words.spoken(name) for name in self.names]
 
     def as_vague_as(self, labels: np.ndarray, models: np.ndarray) -> Classes:
         """For a fold: with as little known of each of `labels` as of its match in `models`."""
@@ -230,7 +250,7 @@ class Classes:
         if texts and not self.embeddings:
             _log.warning("Passed over the new descriptions, as the model was trained with none.")
             texts = {}
-        embeddings = words.embed_classes(names, texts, list(self.embeddings))
+        embeddings, _ = words.embed_classes(names, texts, self.text_models.values(), self.prompts)
         classes = self.replace(
             names=[*self.names, *names],
             attributes=np.vstack([self.given, added.values]) if columns else None,
@@ -239,6 +259,7 @@ class Classes:
             rules={name: rule.text for name, rule in self.rules.items()} | added.rules,
             embeddings={k: np.vstack([v, embeddings[k]]) for k, v in self.embeddings.items()},
         )
+        words.warn_of_equals(classes.names, classes.embeddings, start=len(self))
         classes.attributes[: len(self)] = self.attributes  # What stood in for the unknown stays.
         return classes
 
@@ -262,61 +283,13 @@ class Classes:
         """Labels as positions `[rows]`, by the rule of `common.data.labels`."""
         return label_rule.encode(labels, self.names, self.index)
 
-    def lookalikes(self, seen: np.ndarray) -> list[tuple[str, ...]]:
-        """Groups of classes whose attributes differ in nothing that varies among the `seen`."""
-        if not self.has_attributes or not seen.any():
-            return []
-        varying = self.attributes[:, np.ptp(self.attributes[seen], axis=0) > 0] + 0.0  # no -0.0
-        groups: dict[bytes, list[str]] = defaultdict(list)
-        for label in np.flatnonzero(self.known.any(axis=1)):
-            groups[varying[label].tobytes()].append(self.names[label])
-        return [tuple(group) for group in groups.values() if len(group) > 1]
-
-    def warn_of_lookalikes(self, seen: np.ndarray, among: Collection[str] | None = None) -> None:
-        """Names the groups of `lookalikes`, or only those with a class that is `among`."""
-        groups = [g for g in self.lookalikes(seen) if among is None or set(g) & set(among)]
-        if groups:
-            _log.warning(
-                "Attributes cannot tell these classes apart, as they differ in none that varies "
-                "among the seen classes: %s%s.",
-                "; ".join(map(listing, groups[:10])),
-                f"; and {len(groups) - 10} more groups" if len(groups) > 10 else "",
-            )
-
     def get_config(self) -> dict[str, Any]:
-        optional = {
-            "known": not self.known.all() and _as_text(np.packbits(self.known)),
-            "texts": self.texts,
-            "rules": {name: rule.text for name, rule in self.rules.items()},
-            "embeddings": [[k, _as_text(v.astype("<f4"))] for k, v in self.embeddings.items()],
-        }
-        return {name: value for name, value in optional.items() if value} | {
-            "names": list(self.names),
-            "attributes": _as_text(self.attributes.astype("<f4")) if self.has_attributes else None,
-            "attribute_names": list(self.attribute_names) if self.has_attributes else None,
-            "graph": self.graph and [list(edge) for edge in self.graph.edges],
-        }
+        return class_config.config_of(
+            self._arguments() | {"attributes": self.attributes}, self.known
+        )
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Classes:
-        def matrix(text: str) -> np.ndarray:
-            values = np.frombuffer(base64.b64decode(text), "<f4")
-            return values.reshape(len(config["names"]), -1).copy()
-
-        classes = cls(
-            config["names"],
-            config["attributes"] and matrix(config["attributes"]),
-            config["attribute_names"],
-            config["graph"] and [(parent, child) for parent, child in config["graph"]],
-            texts=config.get("texts"),
-            rules=config.get("rules"),
-            embeddings={preset: matrix(text) for preset, text in config.get("embeddings", ())},
-        )
-        if "known" in config:
-            bits = np.unpackbits(np.frombuffer(base64.b64decode(config["known"]), np.uint8))
-            classes.known = bits[: classes.known.size].reshape(classes.known.shape) > 0
+        classes = cls(**class_config.arguments_of(config))
+        classes.known = class_config.known_of(config, classes.known)
         return classes
-
-
-def _as_text(values: np.ndarray) -> str:
-    return base64.b64encode(values.tobytes()).decode()

@@ -13,7 +13,7 @@ import pandas as pd
 
 from common.data import categories
 from common.data.alignment import headers, in_row_order
-from common.data.arrays import Features, as_features, chunks, take
+from common.data.arrays import Features, as_features, chunks, take, traced
 from common.data.classes import Classes
 from common.data.graph import Edge
 from common.data.labels import Positions
@@ -107,6 +107,15 @@ class Dataset:
     description: str = "arrays"
     origin: dict[str, Any] | None = None  # the arguments with which `load_dataset` finds it again
     unlabelled: Features | None = None  # rows that the data itself marks so
+
+    def __post_init__(self) -> None:
+        if self.source.backbone or self.source.views:
+            for part in ("train", "test"):
+                rows = getattr(self, part)
+                features = traced(rows.features, self.source)
+                object.__setattr__(self, part, dataclasses.replace(rows, features=features))
+            if self.unlabelled is not None:
+                object.__setattr__(self, "unlabelled", traced(self.unlabelled, self.source))
 
     def __repr__(self) -> str:
         pile = "" if self.unlabelled is None else f", {len(self.unlabelled):,} unlabelled"

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from common.catalogue import DEFAULT_BACKBONE, is_siglip, several
+from common.catalogue import DEFAULT_BACKBONE, several
 from common.data.source import Source
-from common.encoders import presets
+from common.encoders import photo_steps
 from common.encoders.encoder import Encoder
 from common.errors import InputError
-from common.readers.photos import decode
+from common.readers.pixels import decode
 
 _BATCH = 8
+_DECODER_VERSIONS = {
+    b"\x89PNG": b"2"
+}  # A change to a format's pixels outdates its cached features.
 
 
 class Backbone(Encoder):
@@ -34,24 +37,26 @@ class Backbone(Encoder):
         super().__init__(preset, portable)
 
     def describe(self, preset: Source) -> dict[str, Any]:
-        self.steps = preset.preprocessing or presets.own_preprocessing(self.folder, self.name)
-        return {"preprocessing": self.steps}
+        self.steps = preset.preprocessing or photo_steps.own_steps(self.files)
+        self._is_siglip = self.files.is_siglip
+        scale = preset.cosine_scale if preset.weights else photo_steps.cosine_scale(self.files)
+        return {"preprocessing": self.steps, "cosine_scale": scale}
 
     @property
     def suits_xla(self) -> bool:
         """Vision transformers do. XLA's convolutions are slow on a CPU."""
-        return self.steps["pooling"] == "class_token" or is_siglip(self.name)
+        return self.steps["pooling"] == "class_token" or self._is_siglip
 
     suits_bfloat16 = suits_xla
 
     def load_network(self, keras_hub: Any, dtype: str) -> Any:
         shape = (self.steps["size"], self.steps["size"], 3)
-        if is_siglip(self.name):
+        if self._is_siglip:
             from common.encoders.siglip import photo_tower
 
-            return photo_tower(self.folder, shape, dtype)
+            return photo_tower(self.files.folder, shape, dtype)
         return keras_hub.models.Backbone.from_preset(
-            str(self.folder), image_shape=shape, dtype=dtype
+            str(self.files.folder), image_shape=shape, dtype=dtype
         )
 
     def prepare(self, pixels: tf.Tensor) -> tf.Tensor:
@@ -93,6 +98,7 @@ class Backbone(Encoder):
     def _key(self, path: Path) -> bytes:
         recipe = json.dumps([self.source.weights, self.steps], sort_keys=True).encode()
         with path.open("rb") as file:
+            recipe += _DECODER_VERSIONS.get(file.peek(4)[:4], b"")
             return hashlib.file_digest(file, lambda: hashlib.sha256(recipe)).digest()
 
     def _load(self, path: Path) -> tf.Tensor:

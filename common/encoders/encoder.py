@@ -12,9 +12,9 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from common.catalogue import is_siglip
+from common import devices
 from common.data.source import Source
-from common.encoders import presets
+from common.encoders import hub
 from common.encoders.cache import FeatureCache
 from common.errors import InputError, decoding
 from common.layers.precision import fastest_dtype, float32_layers
@@ -24,7 +24,7 @@ class Encoder:
     """Turns items into features. A subclass says how one is keyed, loaded and embedded.
 
     Args:
-        preset: A keras-hub preset, or a run's `Source`, whose features it must then repeat.
+        preset: What `hub.find` takes, or a run's `Source`, whose features it must then repeat.
         portable: Whether to keep to float32, which runs anywhere, even where bfloat16 is faster.
     """
 
@@ -32,14 +32,20 @@ class Encoder:
     BLOCK: ClassVar[int]  # how many items are read at once
 
     def __init__(self, preset: str | Path | Source, portable: bool = False) -> None:
-        if not isinstance(preset, Source):
-            local = Path(preset).expanduser()
-            preset = Source(backbone=str(local.resolve() if local.is_dir() else preset))
-        self.name, self._portable = str(preset.backbone), portable
-        self.folder = presets.preset_folder(self.name)
-        weights = presets.weights_digest(self.folder)
-        self.source = dataclasses.replace(preset, weights=weights, **self.describe(preset))
-        preset.require_same(self.source)
+        is_recorded = isinstance(preset, Source)
+        preset = preset if isinstance(preset, Source) else Source(backbone=str(preset))
+        place = preset.place or str(preset.backbone)
+        self.files = hub.find(place, preset.revision, is_described=bool(preset.preprocessing))
+        self.name = str(preset.backbone) if is_recorded else self.files.name
+        self._portable = portable
+        found: dict[str, Any] = {
+            "backbone": self.name,
+            "weights": self.files.digest,
+            "revision": self.files.revision,
+        }
+        self.source = dataclasses.replace(preset, **found, **self.describe(preset))
+        if is_recorded:
+            preset.require_same(self.source)
         self._embed = tf.function(
             self.embed, autograph=False, reduce_retracing=True, jit_compile=self.suits_xla
         )
@@ -50,7 +56,7 @@ class Encoder:
 
     @property
     def suits_bfloat16(self) -> bool:
-        return is_siglip(self.name)
+        return self.files.is_siglip
 
     def describe(self, preset: Source) -> dict[str, Any]:
         """The further fields of the features' `Source`."""
@@ -73,17 +79,19 @@ class Encoder:
 
     @functools.cached_property
     def network(self) -> Any:
-        try:
-            import keras_hub
-        except ImportError as error:
-            raise presets.missing_extra(error) from None
-        with decoding(f"The backbone {self.name}", "a keras-hub preset"), float32_layers():
-            is_rounded = self.suits_bfloat16 and not self._portable
-            return self.load_network(keras_hub, fastest_dtype() if is_rounded else "float32")
+        """Built outside any strategy, as a worker whose features are cached never builds it."""
+        keras_hub = hub.optional("keras_hub")
+
+        def load() -> Any:
+            with decoding(f"The backbone {self.name}", "a keras-hub preset"), float32_layers():
+                is_rounded = self.suits_bfloat16 and not self._portable
+                return self.load_network(keras_hub, fastest_dtype() if is_rounded else "float32")
+
+        return devices.alone(load)
 
     def run(self, batch: tf.Tensor) -> np.ndarray:
         _ = self.network  # It must be built outside the compiled function.
-        features = self._embed(batch).numpy()
+        features = devices.alone(lambda: self._embed(batch)).numpy()
         if not np.isfinite(features).all():
             raise InputError(f"The backbone {self.name} gives features that are not finite.")
         return features

@@ -16,7 +16,7 @@ _CODE_POINTS = 0x30000  # None above has a case or an accent.
 
 
 class WordPiece(tf.Module):
-    """From the contents of a `tokenizer.json` that it `suits`. Cuts a text at `longest` tokens."""
+    """From the contents of a `tokenizer.json` that it `suits`."""
 
     @staticmethod
     def suits(config: Mapping[str, Any]) -> bool:
@@ -24,16 +24,14 @@ class WordPiece(tf.Module):
             (config[part] or {}).get("type") for part in ("normalizer", "pre_tokenizer", "model")
         ]
         wanted = ["BertNormalizer", "BertPreTokenizer", "WordPiece"]
-        return kinds == wanted and {"[CLS]", "[SEP]"} <= config["model"]["vocab"].keys()
+        return kinds == wanted
 
-    def __init__(self, config: Mapping[str, Any], longest: int) -> None:
+    def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
         model, steps = config["model"], config["normalizer"]
         vocabulary, self._prefix = model["vocab"], model["continuing_subword_prefix"]
-        self._first, self._last, self._unknown = map(
-            vocabulary.get, ("[CLS]", "[SEP]", model["unk_token"])
-        )
-        self._longest, self._longest_word = longest, model["max_input_chars_per_word"]
+        self._unknown = vocabulary[model["unk_token"]]
+        self._longest_word = model["max_input_chars_per_word"]
         self._longest_piece = max(map(len, vocabulary))
         self._alone = (
             f"{_PUNCTUATION}|{_CHINESE}" if steps["handle_chinese_chars"] else _PUNCTUATION
@@ -43,11 +41,10 @@ class WordPiece(tf.Module):
         self.spellings = _table(_spellings(lower, lower if strip is None else strip), "kept")
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        """`[texts]` to `[texts, tokens]`."""
-        words = self._words(texts)[:, : self._longest]
-        tokens = words.with_flat_values(self._pieces(words.flat_values)).merge_dims(1, 2)
-        first, last = (tf.fill([tf.size(texts), 1], mark) for mark in (self._first, self._last))
-        return tf.concat([first, tokens[:, : self._longest - 2], last], axis=1)
+        """`[texts]` to `[texts, tokens]`, with no mark before or after."""
+        words = self._words(texts)
+        distinct, places = tf.unique(words.flat_values)
+        return words.with_flat_values(tf.gather(self._pieces(distinct), places)).merge_dims(1, 2)
 
     def _words(self, texts: tf.Tensor) -> tf.RaggedTensor:
         characters = tf.strings.unicode_split(texts, "UTF-8")

@@ -9,6 +9,7 @@ from common.data.classes import Classes
 from common.data.columns import Columns
 from common.data.dataset import Dataset
 from common.data.source import Source
+from common.encoders.words import checked_prompts
 from common.errors import about
 from common.readers.descriptions import redescribed
 from common.readers.folder import Folder, has_class_table
@@ -30,6 +31,7 @@ def load_dataset(
     photo_column: str | None = None,
     ignore_columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
+    prompt: str | Sequence[str] | None = None,
 ) -> Dataset:
     """Loads a data set by name, or from a folder.
 
@@ -37,7 +39,7 @@ def load_dataset(
         data: `digit_pairs`, a benchmark (`AWA2`, `CUB`, `APY`, `SUN`, `AWA1`), or a folder.
         features: The stem of the feature file in a benchmark's folder.
         graph: `auto` for the data set's own graph if it has one, `none`, `flat`, or a file.
-        backbone: The keras-hub preset that turns a folder's photos into features, or a
+        backbone: The pretrained model that turns a folder's photos or texts into features, or a
             model's `source`, to make them as that model's were made. Several feature files or
             backbones are several views of each row.
         attributes: A class table, a splits file or `names`, in place of the classes' descriptions.
@@ -45,8 +47,10 @@ def load_dataset(
             plain to see. Several text columns are joined in order.
         ignore_columns: Headers to leave out of every table.
         encoding: That of the text files, such as `cp1250`. By default it is detected.
+        prompt: One or several, such as `a satellite photo of {}`, in which names are embedded.
     """
     reading = Reading(Columns.of(label_column, text_column, photo_column, ignore_columns), encoding)
+    prompts = checked_prompts(prompt or ())
     place = catalogue.locate(data, features, graph)
     folder, stems, rules = None, catalogue.several(features), None
     table = None if attributes in (None, "", "names") else Path(str(attributes)).expanduser()
@@ -87,6 +91,7 @@ def load_dataset(
             if rules and not table and attributes != "names"
             else classes
         )
+        classes = classes.replace(prompts=prompts) if prompts else classes
         classes.require_evidence(dataset.seen)
     if folder:
         named = {Path(path).expanduser().resolve() for path in (graph, attributes) if path}

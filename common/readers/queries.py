@@ -99,6 +99,8 @@ def _encoded(
 
     reading.read(path, counted(len(items), "text" if source.text else "photo"))
     encoder = TextEncoder.for_rows(source) if source.text else Backbones(source)
+    if not isinstance(encoder, Backbones):
+        encoder.warn_of_language(items.tolist())
     return Queries(encoder.features(items.tolist()), ids, items.index.tolist())
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from common.catalogue import usual_backbones
+from common.data.classes import Classes
 from common.data.source import Source
+from common.encoders.language import usual_backbones
 from common.names import plain
 from common.readers.photos import is_photo
 
@@ -30,15 +31,20 @@ def raw_items(x: Any, source: Source) -> list[Any] | None:
     return None
 
 
-def encoded(items: list[Any], source: Source | None, has_attributes: bool = True) -> Any:
-    """Features, and their `Source`. Without a `source`, the usual encoders make them."""
+def encoded(items: list[Any], source: Source | None, classes: Classes | None = None) -> Any:
+    """Features, and their `Source`. Without a `source`, the usual encoders make them,
+    which suit the `classes`.
+    """
     from common.encoders.backbone import Backbones
     from common.encoders.texts import TextEncoder
 
+    wording = classes.wording if classes and not source else []
     are_photos = all(isinstance(item, Path) or is_photo(Path(item[-8:])) for item in items)
     if (source and source.text) or not are_photos:
-        encoder = TextEncoder.for_rows(source)
-        return encoder.all_features(list(map(str, items))), encoder.source
-    backbones = Backbones(source or usual_backbones(has_attributes))
+        texts = list(map(str, items))
+        encoder = TextEncoder.for_rows(source, texts, wording)
+        encoder.warn_of_language(texts)
+        return encoder.all_features(texts), encoder.source
+    backbones = Backbones(source or usual_backbones(not classes or classes.has_attributes, wording))
     blocks = list(backbones.features([Path(item).expanduser() for item in items]))
     return np.concatenate(blocks), backbones.source

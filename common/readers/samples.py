@@ -105,7 +105,8 @@ def as_samples(
         )
         features = features if is_kept.all() else take(features, np.flatnonzero(is_kept))
     else:
-        features, source = _encoded(items.tolist(), backbone)
+        is_test = (rows["part"] == "test").to_numpy()
+        features, source = _encoded(items.tolist(), backbone, items[~is_test].tolist(), classes)
     own = {key: name for key, name in entries.ids.items() if classes.index.find(name) is not None}
     source = dataclasses.replace(source, class_ids=own or dict(ids))
     return Samples(classes, Rows(features, positions, items), rows["part"].to_numpy(str), source)
@@ -119,14 +120,18 @@ def _stored(array: Path, count: int, reading: Reading) -> tuple[Features, Source
     return features, read_source(array, reading)
 
 
-def _encoded(items: list[Any], backbone: Any) -> tuple[Features, Source]:
+def _encoded(
+    items: list[Any], backbone: Any, training: list[Any], classes: Classes
+) -> tuple[Features, Source]:
+    """The `training` items and the classes say which language a default text model must read."""
     from common.encoders.backbone import Backbones
     from common.encoders.texts import TextEncoder
 
     if isinstance(items[0], Path):
         backbones = Backbones(backbone)
         return np.concatenate(list(backbones.features(items))), backbones.source
-    encoder = TextEncoder.for_rows(backbone)
+    encoder = TextEncoder.for_rows(backbone, training, classes.wording)
+    encoder.warn_of_language(items)
     return encoder.all_features(items), encoder.source
 
 

@@ -18,7 +18,8 @@ from common.files import is_hidden
 from common.limits import check_limit, check_memory
 from common.names import plain
 from common.readers.charsets import read_text
-from common.readers.photos import decode, find_photos, is_photo
+from common.readers.photos import find_photos, is_photo
+from common.readers.pixels import decode
 from common.reading import Reading
 
 _PARTS = ("train", "val", "test")

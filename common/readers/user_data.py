@@ -10,10 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from common.catalogue import usual_backbones
 from common.data.classes import Classes
 from common.data.dataset import Dataset
 from common.data.statements import RULE_HEADERS, without_words
+from common.encoders.language import usual_backbones
+from common.encoders.words import spoken
 from common.errors import InputError, about
 from common.readers.class_table import ClassTable, read_class_table
 from common.readers.examples import find_examples
@@ -53,7 +54,8 @@ def read_folder(
             classes = Classes(names, frame, graph=edges or None)
     if examples.are_photos and not backbone:
         has_attributes = bool(rules or (classes and classes.has_attributes))
-        backbone = usual_backbones(has_attributes and not names_only)
+        wording = classes.wording if classes else sorted(map(spoken, examples.first_labels()))
+        backbone = usual_backbones(has_attributes and not names_only, wording)
     samples = examples.read(Labelling(classes, table.id_names), backbone)
     train, test, unlabelled = map(samples.part, ("train", "test", "unlabelled"))
     if not len(train) and not samples.source.worded_view:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from common.catalogue import is_siglip
 from common.data.arrays import as_features, check_finite
 from common.data.classes import Classes
 from common.data.dataset import Dataset, Rows
 from common.data.source import Source
+from common.encoders import hub, photo_steps
 from common.errors import InputError, about, listing
 from common.readers.attribute_names import ATTRIBUTE_NAMES
 from common.readers.matfile import MatFile
@@ -75,11 +75,26 @@ def read_xlsa17(
     return dataclasses.replace(data, classes=Classes(names, attributes, attribute_names))
 
 
+def _maker(name: str, path: Path, reading: Reading) -> Source:
+    """The model that a file names, if it is one that matches photos with names."""
+    try:
+        if "/" not in name or hub.kind_on_hub(name) != "siglip":
+            return Source()
+    except InputError:
+        reading.pass_over(
+            name, "a backbone that cannot be reached, so names are not matched,", path
+        )
+        return Source()
+    files = hub.find(f"hf://{name}", is_described=True)
+    scale = photo_steps.cosine_scale(files)
+    return Source(backbone=files.name, revision=files.revision, cosine_scale=scale)
+
+
 def _read_view(path: Path, classes: int, reading: Reading) -> tuple[Rows, Source]:
     """A file of SigLIP's features says so under `backbone`, and names can then be matched."""
     file = MatFile(path, ["features", "labels", "backbone"])
     named = file.texts("backbone")[0].removeprefix("hf://") if "backbone" in file else ""
-    source = Source(backbone=f"hf://{named}" if is_siglip(named) else None, feature_file=path.stem)
+    source = dataclasses.replace(_maker(named, path, reading), feature_file=path.stem)
     labels = file.indices("labels", classes)
     matrix = file.matrix("features", len(labels), "labels")
     if matrix.shape[0] == matrix.shape[1]:

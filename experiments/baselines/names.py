@@ -24,7 +24,7 @@ class Names(ZeroShotModel):
 
     def build(self, input_shape: tuple[None, int]) -> None:
         self.columns, view = self.source.worded_view or (slice(0), self.source)
-        self.preset, self.untrained_temperature = str(view.backbone), 1 / view.cosine_scale
+        self.preset, self.untrained_temperature = str(view.backbone), 1 / (view.cosine_scale or 1)
 
     def describe(self, attributes: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return self.classes.embeddings[self.preset][labels]

@@ -9,6 +9,7 @@ import tensorflow as tf
 from common import catalogue
 from common.data.arrays import unit
 from common.encoders.backbone import Backbone
+from common.encoders.language import usual_backbones
 from common.encoders.texts import TextEncoder
 from experiments.benchmarks.timing import Groups, Work
 
@@ -24,7 +25,7 @@ def _pair(label: str, theirs: Any, ours: Any) -> list[Work]:
 
 def encoders() -> Groups:
     torch, transformers = map(importlib.import_module, ("torch", "transformers"))
-    random, presets = np.random.default_rng(0), catalogue.usual_backbones(has_attributes=False)
+    random, presets = np.random.default_rng(0), usual_backbones(has_attributes=False)
     dino, siglip, minilm = (
         transformers.AutoModel.from_pretrained(preset.removeprefix("hf://")).requires_grad_(False)
         for preset in (*presets, catalogue.TEXT_MODEL)
@@ -47,7 +48,8 @@ def encoders() -> Groups:
     texts = [" ".join(random.choice(_WORDS, length)) for length in lengths]
     names, sentences = map(TextEncoder, (catalogue.NAMES_BACKBONE, catalogue.TEXT_MODEL))
     of_names, of_sentences = (
-        transformers.AutoTokenizer.from_pretrained(encoder.folder) for encoder in (names, sentences)
+        transformers.AutoTokenizer.from_pretrained(encoder.files.folder)
+        for encoder in (names, sentences)
     )
 
     def their_names() -> Any:

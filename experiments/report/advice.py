@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from common.data.lookalikes import lookalikes
 from common.evaluation.metrics import Verdicts
 from common.evaluation.rivals import nearest_rivals
 
@@ -48,8 +49,8 @@ def content(model: Any, tested: Verdicts | None = None) -> dict[str, Any]:
     estimate = (model.calibration and model.calibration.estimate) or {}
     accuracy = estimate.get("unseen", _UNKNOWN_ACCURACY)
     rivals = nearest_rivals(model, np.flatnonzero(~has_examples), accuracy)
-    lookalikes = classes.lookalikes(model.seen)
-    group_of = {name: group for group in lookalikes for name in group}
+    groups = lookalikes(classes, model.seen)
+    group_of = {name: group for group in groups for name in group}
 
     def are_lookalikes(first: int, second: int) -> bool:
         return names[second] in group_of.get(names[first], ())
@@ -77,7 +78,7 @@ def content(model: Any, tested: Verdicts | None = None) -> dict[str, Any]:
         if need.gain > 0
     ]
     listed = list(pairs.values())[:_PAIRS]
-    return {"lookalikes": lookalikes[:_LISTED_GROUPS], "alike": listed, "steps": steps}
+    return {"lookalikes": groups[:_LISTED_GROUPS], "alike": listed, "steps": steps}
 
 
 def _measured(verdicts: Verdicts) -> dict[int, Need]:

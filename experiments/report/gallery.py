@@ -14,7 +14,7 @@ import tensorflow as tf
 from common.data.dataset import Rows
 from common.errors import InputError
 from common.evaluation.explanation import supports
-from common.readers.photos import decode
+from common.readers.pixels import decode
 
 _CARDS, _FOLDS = 24, 4
 _WEIGHED, _REASONS = 16, 3  # Of the attributes in which two classes differ most, the strongest.

@@ -30,7 +30,8 @@ def define_backbone() -> None:
     flags.DEFINE_multi_string(
         "backbone",
         None,
-        "A keras-hub preset. By default DINOv2 (with SigLIP for names alone), or MiniLM for texts.",
+        "A model on the hub (NAME or NAME@REVISION) or in a folder. By default DINOv2 (with "
+        "SigLIP for names alone) or MiniLM, in the language of the data.",
     )
 
 
@@ -88,6 +89,9 @@ def define_training() -> None:
     flags.DEFINE_string(
         "attributes", None, "A class table, a splits file or names, in place of the data's own."
     )
+    flags.DEFINE_multi_string(
+        "prompt", None, 'Such as "a satellite photo of {}". Several are averaged.'
+    )
     define_graph()
     define_set()
     define_seed()
@@ -107,6 +111,7 @@ def recipe() -> Recipe:
 def define_run() -> None:
     flags.DEFINE_string("run", None, "The run folder.")
     flags.DEFINE_multi_string("import", [], "A module with the run's own model or axioms.")
+    flags.DEFINE_multi_string("backbone", None, "Where one of the run's pretrained models now is.")
 
 
 def run_results() -> dict[str, Any]:
@@ -119,13 +124,16 @@ def run_model() -> Any:
     cli.start_tensorflow()
     for name in FLAGS["import"].value or ():
         models.users_module(name)
-    return runs.load_model(cli.existing(FLAGS.run, "run") / runs.MODEL)
+    model = runs.load_model(cli.existing(FLAGS.run, "run") / runs.MODEL)
+    if FLAGS.backbone and hasattr(model, "relocate"):  # A few-shot run's source is in its results.
+        model.relocate(FLAGS.backbone)
+    return model
 
 
-def dataset(graph: str, attributes: str | None = None) -> Dataset:
+def dataset(graph: str, attributes: str | None = None, prompt: list[str] | None = None) -> Dataset:
     from common.readers.load import load_dataset
 
     cli.start_tensorflow()
     return load_dataset(
-        FLAGS.data, FLAGS.features, graph, FLAGS.backbone, attributes, **of_tables()
+        FLAGS.data, FLAGS.features, graph, FLAGS.backbone, attributes, prompt=prompt, **of_tables()
     )

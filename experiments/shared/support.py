@@ -26,9 +26,9 @@ _IMAGES_AT_ONCE = 512
 class Support:
     """Reads the labelled examples at `path`, and then inputs, as the run read its own."""
 
-    def __init__(self, model: Any, results: dict[str, Any], path: Path, reading: Reading) -> None:
+    def __init__(self, model: Any, source: Source, path: Path, reading: Reading) -> None:
         self.shape = tuple(model.embedding.input_shape[1:])
-        self.source = Source.from_config(results.get("source", {}))
+        self.source = source
         if len(self.shape) == 3:
             if not path.is_dir():
                 raise InputError(

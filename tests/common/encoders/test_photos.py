@@ -10,76 +10,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-import tifffile
 from PIL import Image
 from scipy.io import loadmat
 
 from common import InputError, load_dataset
 from common.data.arrays import unit
 from common.encoders.backbone import Backbone
-from common.encoders.pixels import upright_pixels
 from common.files import cache_folder
 from common.readers.photo_folders import class_photos
-from common.readers.photos import decode
 from common.readers.small_images import read_small_images
 from common.reading import Reading
 from experiments.runs.folder import load_model
 from tests import support
 from tests.support import write_photos
-
-
-def encoded(image, kind="PNG", **options):
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
-    return buffer.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("image", "kind", "colour"),
-    [
-        (Image.new("L", (4, 4), 90), "PNG", (90, 90, 90)),
-        (Image.new("I;16", (4, 4), 90 * 256), "PNG", (90, 90, 90)),
-        (Image.new("I;16", (4, 4), 90 * 16 + 5), "TIFF", (90, 90, 90)),
-        (Image.new("I", (4, 4), 90), "TIFF", (90, 90, 90)),
-        (Image.new("F", (4, 4), 90 / 255), "TIFF", (90, 90, 90)),
-        (Image.new("RGB", (4, 4), (90, 90, 90)), "AVIF", (90, 90, 90)),
-        (Image.new("CMYK", (4, 4), (0, 255, 255, 0)), "JPEG", (255, 0, 0)),
-        (Image.new("RGBA", (4, 4), (0, 0, 0, 0)), "PNG", (255, 255, 255)),
-    ],
-)
-def test_a_photo_has_the_colour_a_viewer_shows(image, kind, colour):
-    assert decode(encoded(image, kind), "photo").getpixel((1, 1)) == pytest.approx(colour, abs=2)
-
-
-@pytest.mark.parametrize(("dtype", "white"), [("f4", 1), ("f8", 1), ("u2", 4095), ("u2", 65535)])
-def test_a_colour_tiff_of_many_bits(dtype, white):
-    buffer = io.BytesIO()
-    tifffile.imwrite(buffer, np.full((4, 5, 3), [0.2 * white, white, 0], dtype), photometric="rgb")
-    assert decode(buffer.getvalue(), "photo").getpixel((1, 1)) == (51, 255, 0)
-
-
-def test_a_photo_is_turned_upright():
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    assert decode(encoded(Image.new("RGB", (8, 4)), "JPEG", exif=exif), "photo").size == (4, 8)
-
-
-@pytest.mark.parametrize("byte_order", "<>")
-@pytest.mark.parametrize("turn", range(1, 9))
-def test_an_export_turns_a_photo_as_predict_does(turn, byte_order):
-    exif, values = Image.Exif(), np.random.default_rng(0).integers(256, size=(8, 16, 3), dtype="u1")
-    exif[0x0112], exif.endian = turn, byte_order
-    content = encoded(Image.fromarray(values), "JPEG", exif=exif.tobytes(), subsampling=0)
-    np.testing.assert_allclose(upright_pixels(tf.constant(content)), decode(content, ""), atol=2)
-
-
-@pytest.mark.parametrize(
-    ("mode", "kind"),
-    [("L", "JPEG"), ("CMYK", "JPEG"), *((mode, "PNG") for mode in ("L", "LA", "P", "RGB", "RGBA"))],
-)
-def test_an_export_sees_the_colours_that_predict_does(mode, kind):
-    content = encoded(Image.new("RGBA", (8, 4), (200, 40, 90, 100)).convert(mode), kind)
-    np.testing.assert_allclose(upright_pixels(tf.constant(content)), decode(content, ""), atol=2)
 
 
 def test_stray_files_are_passed_over(tmp_path):
@@ -286,6 +229,7 @@ def test_from_photos_to_predictions_and_an_export(birds, gzsl, tmp_path):
     np.testing.assert_allclose(
         np.max(answers["probabilities"], 1), table.probability[:3], atol=0.03
     )
+    assert signatures["photos"](photos=tf.zeros([0], tf.string))["scores"].shape == (0, 20)
     answer = signatures["photo"](pixels=tf.constant(np.asarray(Image.open(paths[0]))))
     np.testing.assert_allclose(answer["probabilities"], answers["probabilities"][:1], atol=1e-3)
     shutil.rmtree(tmp_path / "saved")

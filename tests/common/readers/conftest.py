@@ -15,6 +15,9 @@ class Checksums:
     def all_features(self, texts):
         return np.array([zlib.crc32(text.encode()) % 2**20 for text in texts], "f4").reshape(-1, 1)
 
+    def warn_of_language(self, texts):
+        pass
+
     def features(self, texts):
         return iter([self.all_features(texts)])
 

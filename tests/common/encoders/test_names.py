@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 from common import Classes, InputError, load_dataset
-from common.encoders.texts import LONGEST, TextEncoder
+from common.encoders.texts import TextEncoder
 from common.encoders.wordpiece import WordPiece
 from experiments.baselines.names import Names
 from proto_ltn import ProtoLTN
@@ -41,8 +41,9 @@ AWKWARD = [
 def test_the_exports_tokens_are_the_tokenizers(real_data):
     encoder = TextEncoder.for_rows(None)
     texts = AWKWARD + pd.read_csv(real_data / "suite/clinc150/samples.csv").text[::20].tolist()
-    expected = [list(encoding.ids) for encoding in encoder.tokenizer.encode_batch(texts)]
-    assert WordPiece(encoder.tokenizer_config, LONGEST)(tf.constant(texts)).to_list() == expected
+    found = encoder.tokenizer.encode_batch(texts, add_special_tokens=False)
+    expected = [list(encoding.ids) for encoding in found]
+    assert WordPiece(encoder.tokenizer_config)(tf.constant(texts)).to_list() == expected
 
 
 def test_an_example_teaches_what_a_name_does_not_say(tmp_path):

@@ -1,66 +1,25 @@
-"""What a keras-hub preset's own files say: how to prepare a photo, and which weights it has."""
+"""What a photo model's own files say: how to prepare a photo, and pool the output."""
 
-import hashlib
-import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from common.errors import InputError, decoding
+from common.encoders.hub import Files, optional
+from common.errors import decoding
 
-_WEIGHTS = ("*.safetensors", "*.h5")
 _RESAMPLING = {0: "nearest", 1: "lanczos3", 2: "bilinear", 3: "bicubic"}  # by Pillow's numbers
 # Kinds of network whose output is tokens. Any other gives a map of features, which is averaged.
 _POOLING = {"vit": "class_token", "deit": "class_token", "dino": "class_token", "swin": "mean"}
 
 
-def missing_extra(error: ImportError) -> InputError:
-    return InputError(
-        f"Photos, texts and names need pretrained models ({error}). "
-        'In the gzsl folder, run: pip install ".[images]"'
-    )
-
-
-def preset_folder(preset: str) -> Path:
-    """The preset's files, downloaded if need be."""
-    if Path(preset).is_dir():
-        return Path(preset)
-    with decoding(f"The backbone {preset}", "a keras-hub preset"):
-        try:
-            if preset.startswith("hf://"):
-                from huggingface_hub import snapshot_download
-                from huggingface_hub.utils.tqdm import disable_progress_bars
-
-                with disable_progress_bars():
-                    wanted = ["*.json", "*.safetensors", "*.weights.h5"]
-                    return Path(snapshot_download(preset[len("hf://") :], allow_patterns=wanted))
-            from keras_hub.src.utils.preset_utils import get_file
-        except ImportError as error:
-            raise missing_extra(error) from None
-        files = ("config.json", "metadata.json", "image_converter.json", "model.weights.h5")
-        return Path([get_file(preset, name) for name in files][-1]).parent
-
-
-def weights_digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(path for pattern in _WEIGHTS for path in folder.glob(pattern)):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
-
-
-def own_preprocessing(folder: Path, preset: str) -> dict[str, Any]:
+def own_steps(files: Files) -> dict[str, Any]:
     """How the preset's authors prepare a photo, and pool the network's output.
 
     The central `crop` share of the photo, made square first unless `stretch`, is resized to `size`
     by `interpolation`. Values from 0 to 1 then lose `mean`, and are divided by `deviation`.
     """
-
-    def read(name: str) -> dict[str, Any]:
-        return json.loads((folder / name).read_bytes()) if (folder / name).exists() else {}
-
-    with decoding(f"The backbone {preset}", "a preset that states its preprocessing"):
+    read = files.json
+    with decoding(f"The backbone {files.name}", "a preset that states its preprocessing"):
         config = read("config.json")
         if processor := read("preprocessor_config.json"):
             steps = _of_transformers(processor)
@@ -73,6 +32,15 @@ def own_preprocessing(folder: Path, preset: str) -> dict[str, Any]:
         kind = (config.get("model_type") or config.get("class_name") or "").lower()
     pooling = next((how for name, how in _POOLING.items() if kind.startswith(name)), "map")
     return steps | {"pooling": pooling}
+
+
+def cosine_scale(files: Files) -> float | None:
+    """What a model that also reads texts multiplied cosines by in training."""
+    if not files.is_siglip:
+        return None
+    with decoding(f"The backbone {files.name}", "SigLIP, with both of its towers"):
+        weights = optional("safetensors").safe_open(files.folder / "model.safetensors", "np")
+        return round(float(np.exp(weights.get_tensor("logit_scale").item())), 1)
 
 
 def _of_transformers(config: dict[str, Any]) -> dict[str, Any]:
