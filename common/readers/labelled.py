@@ -9,7 +9,7 @@ import numpy as np
 
 from common.data.classes import Classes
 from common.data.source import Source
-from common.errors import InputError, about
+from common.errors import InputError, about, counted
 from common.names import label_form
 from common.readers.examples import Examples, find_examples
 from common.readers.folder import Folder, has_class_table, read_classes
@@ -21,10 +21,17 @@ from common.reading import Reading
 def read_labelled(path: Path, classes: Classes | None, source: Source, reading: Reading) -> Samples:
     """Examples, of the model's `classes` or of others. `source` is the model's."""
     examples, folder = _find(path, classes, source, reading)
-    ids = [source.class_ids] if classes else []
-    return _checked(
-        examples.read(Labelling(classes, ids, "all"), source), source, path, folder, reading
-    )
+    labelling = Labelling(classes, [source.class_ids] if classes else [], "all")
+
+    def are_examples(parts: np.ndarray) -> np.ndarray:
+        for part in ("unlabelled", "test"):
+            if count := int((parts == part).sum()):
+                reading.pass_over(counted(count, f"{part} row"), "not examples", path)
+        if not (found := ~np.isin(parts, ["unlabelled", "test", "aside"])).any():
+            raise InputError(f"{path} has no examples: no row or photo has a class to learn from.")
+        return found
+
+    return _checked(examples.read(labelling, source, are_examples), source, path, folder, reading)
 
 
 def read_tested(path: Path, classes: Classes, source: Source, reading: Reading) -> Samples:

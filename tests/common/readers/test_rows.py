@@ -162,13 +162,14 @@ def test_every_row_of_features_is_answered_in_its_place(tmp_path_factory, header
     assert found == {n: [np.float32(x), damage == "total"] for n, (_, damage, x) in enumerate(rows)}
 
 
-def test_predict_prints_the_places_and_update_keeps_every_row(gzsl):
+def test_predict_prints_the_places_and_update_keeps_every_row(gzsl, capsys):
     rows = "".join(f"{d},{n},{c}\n" for n in range(4) for d, c in zip(DAMAGE, "abc", strict=True))
     attributes = "class,p,q\na,1,0\nb,0,1\nc,1,1\nd,2,0\n"
     write_files({"samples.csv": f"damage,x,class\n{rows}", "attributes.csv": attributes})
-    Path("new.csv").write_text("damage,x,class\ntotal,1,a\n\ntotal,2,a\nnone,3,c\n")
+    Path("new.csv").write_text("damage,x,class\ntotal,1,a\n\ntotal,2,a\nnone,3,c\nnone,3,\n")
     gzsl("train", "--data=data", "--out=run", "--set=folds=0")
     lines = gzsl("predict", "--run=run", "--input=new.csv", "--top_k=1").splitlines()
-    assert [line[:5] for line in lines[1:]] == ["0,1,a", "2,1,a", "3,1,c"]
+    assert [line[:5] for line in lines[1:]] == ["0,1,a", "2,1,a", "3,1,c", "4,1,c"]
     assert "Examples added: 3" in gzsl("update", "--run=run", "--examples=new.csv", "--out=more")
+    assert "'1 unlabelled row' (not examples" in capsys.readouterr().err
     assert json.loads(Path("more/results.json").read_text())["few_shot"] is False
