@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,6 +19,11 @@ from common.encoders import hub
 from common.encoders.cache import FeatureCache
 from common.errors import InputError, decoding
 from common.layers.precision import fastest_dtype, float32_layers
+
+
+@functools.lru_cache(maxsize=3)  # as many as one model of photos uses at a time
+def _loaded(*_key: object) -> dict[str, Any]:
+    return {}
 
 
 class Encoder:
@@ -46,9 +52,14 @@ class Encoder:
         self.source = dataclasses.replace(preset, **found, **self.describe(preset))
         if is_recorded:
             preset.require_same(self.source)
-        self._embed = tf.function(
-            self.embed, autograph=False, reduce_retracing=True, jit_compile=self.suits_xla
-        )
+        use = json.dumps(self.source.preprocessing, sort_keys=True)
+        self._loaded = _loaded(self.UNIT, self.files.folder, self.source.weights, use, portable)
+
+    def once(self, part: str, load: Callable[[], Any]) -> Any:
+        """Loads a part that later encoders of the same model share, as each call makes its own."""
+        if part not in self._loaded:
+            self._loaded[part] = load()
+        return self._loaded[part]
 
     @property
     def suits_xla(self) -> bool:
@@ -87,11 +98,13 @@ class Encoder:
                 is_rounded = self.suits_bfloat16 and not self._portable
                 return self.load_network(keras_hub, fastest_dtype() if is_rounded else "float32")
 
-        return devices.alone(load)
+        return self.once("network", lambda: devices.alone(load))
 
     def run(self, batch: tf.Tensor) -> np.ndarray:
         _ = self.network  # It must be built outside the compiled function.
-        features = devices.alone(lambda: self._embed(batch)).numpy()
+        options = {"autograph": False, "reduce_retracing": True, "jit_compile": self.suits_xla}
+        embed = self.once("step", lambda: tf.function(self.embed, **options))
+        features = devices.alone(lambda: embed(batch)).numpy()
         if not np.isfinite(features).all():
             raise InputError(f"The backbone {self.name} gives features that are not finite.")
         return features

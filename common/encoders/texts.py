@@ -76,8 +76,11 @@ class TextEncoder(Encoder):
         with decoding(f"The backbone {self.name}", "a text model with a tokenizer.json"):
             return json.loads((self.files.folder / "tokenizer.json").read_bytes())
 
-    @functools.cached_property
+    @property
     def tokenizer(self) -> Any:
+        return self.once("tokenizer", self._load_tokenizer)
+
+    def _load_tokenizer(self) -> Any:
         config = self.tokenizer_config | {"padding": None, "truncation": None}
         with decoding(f"The backbone {self.name}", "a text model with a tokenizer.json"):
             tokenizer = optional("tokenizers").Tokenizer.from_str(json.dumps(config))

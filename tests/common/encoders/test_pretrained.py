@@ -218,5 +218,10 @@ def test_other_weights_never_embed_a_new_class(minilm):
 
 def test_a_network_is_built_outside_the_strategy():
     with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
-        weights = TextEncoder(catalogue.TEXT_MODEL).network.weights
+        weights = TextEncoder(linked(catalogue.TEXT_MODEL, "model")).network.weights
     assert not any(isinstance(weight.value, tf.distribute.DistributedValues) for weight in weights)
+
+
+def test_a_network_is_loaded_once_for_many_calls():
+    first, second = (TextEncoder(catalogue.TEXT_MODEL) for _ in range(2))
+    assert first.network is second.network
