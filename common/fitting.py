@@ -17,6 +17,7 @@ from common import devices
 from common.data.dataset import Rows
 from common.data.hashes import remembered
 from common.data.lookalikes import warn_of_lookalikes
+from common.data.screening import sound_rows
 from common.errors import InputError, listing
 from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
@@ -51,11 +52,17 @@ class Fitter:
         self.validation: CrossValidation | None = None
         self.search: Search | None = None
         self.terms: Terms | None = None
+        self._screened, self._sound = "", np.zeros(0, int)
         self._digest, self._head_made_for = "", tuple[Any, ...]()
 
     def take_rows(self, rows: Rows, batch_size: int | None = None, **training: Any) -> None:
         """The first rows decide the settings and the layers. A closed form is solved for any."""
-        model, digest = self.model, _digest(rows)
+        model, given, digest = self.model, rows, _digest(rows)
+        if digest != self._screened:
+            self._screened = digest
+            names = model.source.feature_names
+            self._sound = np.arange(len(rows)) if model.is_twin else sound_rows(rows, names)
+        rows = rows if len(self._sound) == len(rows) else rows.take(self._sound)
         batch_size = (
             batch_size or model.settings.batch_size or int(np.clip(len(rows) // 32, 4, 256))
         )
@@ -81,7 +88,7 @@ class Fitter:
         if not model.head.counts.shape[0]:
             model.start_head(class_sums(self.rows, model.embed_examples, len(model.classes)))
         if is_new and not model.is_twin:
-            model.labelled_hashes = remembered(model.labelled_hashes, rows.features)
+            model.labelled_hashes = remembered(model.labelled_hashes, given.features)
         self._digest = digest
 
     def _sort_classes(self, labels: np.ndarray) -> None:
