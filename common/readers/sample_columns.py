@@ -204,9 +204,9 @@ def _is_prose(cells: Sequence[str]) -> bool:
 
 
 def _is_free(cells: Sequence[str]) -> bool:
-    """Whether words repeat too seldom to be categories, in more rows than could do so by chance."""
+    """Whether words repeat too seldom to be categories, as prose, or in many rows."""
     words = (
         [cell for cell in cells if cell and not is_value(cell)] if not _are_numbers(cells) else []
     )
-    enough = 6 if _is_prose(cells) else 20
+    enough = 2 if _is_prose(cells) else 20
     return len(set(words)) >= max(enough, 0.8 * sum(map(bool, cells)))

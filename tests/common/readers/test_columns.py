@@ -49,6 +49,8 @@ def test_prose_beside_other_data_needs_a_word_from_the_user():
     columns = {"title": ["a", "b", ""] * 10, "body": SENTENCES, "class": ["cat", "dog"] * 15}
     with pytest.raises(InputError, match=r"'body' holds free text.*--text_column.*--ignore_col"):
         loaded(columns, {"attributes.csv": PETS})
+    with pytest.raises(InputError, match="'body' holds free text"):
+        loaded({header: cells[:2] for header, cells in columns.items()})
     data = loaded(columns, text_column=["title", "Body"])
     assert data.train.items[1:3].tolist() == [f"b {SENTENCES[1]}", SENTENCES[2]]
     assert loaded(columns, ignore_columns="body").source.feature_names == ["title=a", "title=b"]
