@@ -11,6 +11,7 @@ from common.data.source import Source
 from common.encoders.backbone import Backbones
 from common.encoders.export_pixels import upright_pixels
 from common.encoders.texts import LONGEST, TextEncoder
+from common.encoders.unigram import Unigram
 from common.encoders.wordpiece import WordPiece
 from common.model import ZeroShotModel
 
@@ -83,12 +84,18 @@ def _of_photos(source: Source) -> Inputs:
     }
 
 
+def exportable_tokenizer(config: dict[str, Any]) -> WordPiece | Unigram | None:
+    if Unigram.suits(config):
+        return Unigram(config)
+    return WordPiece(config) if WordPiece.suits(config) else None
+
+
 def _of_texts(source: Source, module: tf.Module) -> Inputs:
     encoder = TextEncoder(source, portable=True)
-    if not WordPiece.suits(encoder.tokenizer_config):
-        _log.warning("The export takes no texts, as %s lacks BERT's tokenizer.", encoder.name)
+    module.tokenizer, _ = exportable_tokenizer(encoder.tokenizer_config), encoder.network
+    if module.tokenizer is None:
+        _log.warning("The export takes no texts, as it cannot hold %s's tokenizer.", encoder.name)
         return {}
-    module.tokenizer, _ = WordPiece(encoder.tokenizer_config), encoder.network
     (head, tail), steps = encoder.frame, encoder.steps
     size = steps["length"] - len(head) - len(tail)
 

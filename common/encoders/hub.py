@@ -63,6 +63,13 @@ def optional(module: str) -> ModuleType:
         ) from None
 
 
+def tokenizer_of(config: dict[str, Any]) -> Any:
+    """From the contents of a `tokenizer.json`."""
+    tokenizer = optional("tokenizers").Tokenizer.from_str(json.dumps(config))
+    # Version 1 has this step. `transformers` holds its users to version 0.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
 def find(name: str, revision: str | None = None, is_described: bool = False) -> Files:
     """A folder, a model on the Hugging Face hub, or a keras-hub preset. It is downloaded only once.
 

@@ -19,7 +19,7 @@ from common.data.source import Source
 from common.encoders import text_steps
 from common.encoders.cosine_scale import PROBES, scale_of
 from common.encoders.encoder import Encoder
-from common.encoders.hub import optional
+from common.encoders.hub import tokenizer_of
 from common.encoders.language import foreign_language, usual_text_model
 from common.errors import InputError, counted, decoding, listing
 from common.limits import LIMITS
@@ -83,9 +83,7 @@ class TextEncoder(Encoder):
     def _load_tokenizer(self) -> Any:
         config = self.tokenizer_config | {"padding": None, "truncation": None}
         with decoding(f"The backbone {self.name}", "a text model with a tokenizer.json"):
-            tokenizer = optional("tokenizers").Tokenizer.from_str(json.dumps(config))
-        # Version 1 has this step. `transformers` holds its users to version 0.
-        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+            return tokenizer_of(config)
 
     @functools.cached_property
     def frame(self) -> tuple[list[int], list[int]]:

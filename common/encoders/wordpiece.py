@@ -12,7 +12,7 @@ _DROPPED = r"[\p{Cc}\p{Cf}\p{Co}\x{FFFD}]"
 _SPACES = r"[\t\n\r\p{Z}]"
 _PUNCTUATION = r"[\p{P}[:punct:]]"
 _CHINESE = r"[\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2FA1F}]"
-_CODE_POINTS = 0x30000  # None above has a case or an accent.
+CODE_POINTS = 0x30000  # None above has a case or an accent.
 
 
 class WordPiece(tf.Module):
@@ -36,9 +36,9 @@ class WordPiece(tf.Module):
         self._alone = (
             f"{_PUNCTUATION}|{_CHINESE}" if steps["handle_chinese_chars"] else _PUNCTUATION
         )
-        self.ids = _table(vocabulary, -1)
+        self.ids = lookup_table(vocabulary, -1)
         lower, strip = steps["lowercase"], steps["strip_accents"]
-        self.spellings = _table(_spellings(lower, lower if strip is None else strip), "kept")
+        self.spellings = lookup_table(_spellings(lower, lower if strip is None else strip), "kept")
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """`[texts]` to `[texts, tokens]`, with no mark before or after."""
@@ -47,10 +47,7 @@ class WordPiece(tf.Module):
         return words.with_flat_values(tf.gather(self._pieces(distinct), places)).merge_dims(1, 2)
 
     def _words(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        characters = tf.strings.unicode_split(texts, "UTF-8")
-        spelled = self.spellings.lookup(characters.flat_values)
-        spelled = tf.where(spelled == "kept", characters.flat_values, spelled)
-        texts = tf.strings.reduce_join(characters.with_flat_values(spelled), axis=1)
+        texts = respelled(tf.strings.unicode_split(texts, "UTF-8"), self.spellings)
         for pattern, rewrite in [(_SPACES, " "), (_DROPPED, ""), (self._alone, r" \0 ")]:
             texts = tf.strings.regex_replace(texts, pattern, rewrite)
         return tf.strings.split(texts)
@@ -85,10 +82,17 @@ class WordPiece(tf.Module):
         return tf.ragged.boolean_mask(pieces, pieces >= 0)
 
 
+def respelled(parts: tf.RaggedTensor, spellings: tf.lookup.StaticHashTable) -> tf.Tensor:
+    """Each text from its `parts`, as the table spells them, unless it says `kept`."""
+    spelled = spellings.lookup(parts.flat_values)
+    spelled = tf.where(spelled == "kept", parts.flat_values, spelled)
+    return tf.strings.reduce_join(parts.with_flat_values(spelled), axis=1)
+
+
 def _spellings(lower: bool, strip_accents: bool) -> dict[str, str]:
     """Each character that changes, as TensorFlow has no Unicode normal forms."""
     found = {" ": " "}  # A table cannot be empty.
-    for character in map(chr, range(_CODE_POINTS)):
+    for character in map(chr, range(CODE_POINTS)):
         parts = unicodedata.normalize("NFD", character) if strip_accents else character
         spelled = "".join(c for c in parts if not strip_accents or unicodedata.category(c) != "Mn")
         if (spelled := spelled.lower() if lower else spelled) != character:
@@ -96,6 +100,6 @@ def _spellings(lower: bool, strip_accents: bool) -> dict[str, str]:
     return found
 
 
-def _table(values: Mapping[str, Any], default: Any) -> tf.lookup.StaticHashTable:
+def lookup_table(values: Mapping[str, Any], default: Any) -> tf.lookup.StaticHashTable:
     contents = tf.lookup.KeyValueTensorInitializer(list(values), list(values.values()))
     return tf.lookup.StaticHashTable(contents, default)

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 
-from common import Classes, InputError, load_dataset
+from common import Classes, InputError, catalogue, load_dataset
 from common.encoders.texts import TextEncoder
-from common.encoders.wordpiece import WordPiece
+from common.export import exportable_tokenizer
 from experiments.baselines.names import Names
 from proto_ltn import ProtoLTN
 from tests import support
@@ -35,15 +35,19 @@ AWKWARD = [
     "東京タワー 한국어 \N{SNOWMAN}x a\0b\u200bc\xa0d kept",
     "unaffable antidisestablishmentarianism " + "x" * 101,
     "word " * 300,
+    "Gru\u0308ße, где моя карта? मेरा कार्ड खो गया أين بطاقتي บัตรหาย \ufb01n \U00020000\U00020001",
 ]
 
 
-def test_the_exports_tokens_are_the_tokenizers(real_data):
-    encoder = TextEncoder.for_rows(None)
-    texts = AWKWARD + pd.read_csv(real_data / "suite/clinc150/samples.csv").text[::20].tolist()
+@pytest.mark.parametrize("model", [catalogue.TEXT_MODEL, catalogue.MULTILINGUAL_TEXT_MODEL])
+def test_the_exports_tokens_are_the_tokenizers(real_data, model):
+    encoder, texts = TextEncoder(model), list(AWKWARD)
+    for name in ("clinc150", "csldcp_zh"):
+        texts += pd.read_csv(real_data / f"suite/{name}/samples.csv").text[::20].tolist()
     found = encoder.tokenizer.encode_batch(texts, add_special_tokens=False)
-    expected = [list(encoding.ids) for encoding in found]
-    assert WordPiece(encoder.tokenizer_config)(tf.constant(texts)).to_list() == expected
+    tokenizer = tf.function(exportable_tokenizer(encoder.tokenizer_config), autograph=False)
+    assert tokenizer(tf.constant(texts)).to_list() == [list(encoding.ids) for encoding in found]
+    assert tokenizer(tf.constant([""])).to_list() == [[]]
 
 
 def test_an_example_teaches_what_a_name_does_not_say(tmp_path):

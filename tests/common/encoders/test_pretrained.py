@@ -225,3 +225,21 @@ def test_a_network_is_built_outside_the_strategy():
 def test_a_network_is_loaded_once_for_many_calls():
     first, second = (TextEncoder(catalogue.TEXT_MODEL) for _ in range(2))
     assert first.network is second.network
+
+
+def test_another_language_from_training_to_an_export(gzsl):
+    samples = f"text,class\n{GERMAN[0]},Erstattung\n{GERMAN[1]},Karte verloren\n"
+    write_files(
+        {"samples.csv": samples, "classes.txt": "Erstattung\nKarte verloren\nÖffnungszeiten"}
+    )
+    gzsl("train", "--data=data", "--out=run")
+    gzsl("export", "--run=run", "--out=saved")
+    texts = [GERMAN[2], "我的卡丢了", " ".join(GERMAN * 12)]
+    answers = tf.saved_model.load("saved").signatures["texts"](texts=tf.constant(texts))
+    shutil.rmtree("saved")
+    assert [name.decode() for name in answers["prediction"].numpy()[:2]] == [
+        "Öffnungszeiten",
+        "Karte verloren",
+    ]
+    expected = load_model(Path("run/model.keras")).predict(texts)
+    np.testing.assert_allclose(answers["scores"], expected, atol=1e-2)
