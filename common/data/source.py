@@ -78,7 +78,7 @@ class Source:
         if self.text:
             return self
         return Source(
-            None, self.backbone, None, self.weights, revision=self.revision, place=self.place
+            backbone=self.backbone, weights=self.weights, revision=self.revision, place=self.place
         )
 
     @classmethod

@@ -53,10 +53,7 @@ class Examples:
         tables, earlier = list[SampleTable](), reading.remembered
         for path, part in files:
             tables.append(SampleTable(path, reading, listed, part, known, array))
-            if (bool(tables[-1].texts), tables[-1].is_raw) != (
-                bool(tables[0].texts),
-                tables[0].is_raw,
-            ):
+            if tables[-1].kind != tables[0].kind:
                 raise InputError(f"{path} does not have the columns of {files[0][0].name}.")
             known = known or tables[0].feature_headers
             reading.remembered = dataclasses.replace(tables[0].columns, ignored=earlier.ignored)
@@ -69,7 +66,7 @@ class Examples:
 
     @property
     def are_photos(self) -> bool:
-        return not self.tables or self.tables[0].photo is not None
+        return not self.tables or self.tables[0].kind == "photos"
 
     @property
     def are_raw(self) -> bool:

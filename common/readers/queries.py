@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -120,7 +121,7 @@ def _read_features(table: Table, wanted: Sequence[str]) -> Queries:
         label = table.find(*sample_columns.LABEL_HEADERS)
         columns = table.data_columns({label, sample_columns.split_column(table)})
     table.reading.read(table.path, counted(len(columns) + len(worded), "feature"))
-    identifier, ids, places = table.find("id"), list[str](), list[int]()
+    identifier, ids, places = table.find("id"), list[str](), array.array("q")
 
     def features(chunk: Chunk) -> np.ndarray:
         chunk = chunk.without_summaries(worded=worded)

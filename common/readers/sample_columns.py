@@ -131,7 +131,9 @@ def input_columns(table: Table, of_texts: bool) -> list[int]:
         return found
     if not found and (headed := table.find("text")) is not None:
         return [headed]
-    if not (found or (len(table.columns) > 1 and (found := _text_columns(table, others, False)))):
+    if not found and len(table.columns) > 1:  # A lone column's header could be its first text.
+        found = _text_columns(table, others, has_photos=False)
+    if not found:
         raise InputError(
             f"{table.path} needs a 'text' column, or another named with --text_column. "
             "A file of bare lines ends in .txt."
@@ -149,8 +151,9 @@ def _photo_columns(table: Table, columns: Sequence[int]) -> list[int]:
 
 def _text_columns(table: Table, columns: Sequence[int], has_photos: bool) -> list[int]:
     """The one headed `text`, or else free text that has no other data beside it."""
-    if (headed := table.find("text")) in columns and not _are_numbers(table.cells(headed or 0)):
-        return [headed or 0]
+    headed = table.find("text")
+    if headed is not None and headed in columns and not _are_numbers(table.cells(headed)):
+        return [headed]
     if has_photos or all(_are_numbers(table.cells(column)) for column in columns):
         return []
     data = unexplained(table, columns) or [c for c in columns if _is_prose(table.cells(c))]
@@ -205,8 +208,8 @@ def _is_prose(cells: Sequence[str]) -> bool:
 
 def _is_free(cells: Sequence[str]) -> bool:
     """Whether words repeat too seldom to be categories, as prose, or in many rows."""
-    words = (
-        [cell for cell in cells if cell and not is_value(cell)] if not _are_numbers(cells) else []
-    )
+    if _are_numbers(cells):
+        return False
+    words = [cell for cell in cells if cell and not is_value(cell)]
     enough = 2 if _is_prose(cells) else 20
     return len(set(words)) >= max(enough, 0.8 * sum(map(bool, cells)))

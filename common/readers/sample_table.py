@@ -71,8 +71,12 @@ class SampleTable:
             raise InputError(f"{path} has no rows beneath its header.")
 
     @property
+    def kind(self) -> str:
+        return "texts" if self.texts else "features" if self.photo is None else "photos"
+
+    @property
     def is_raw(self) -> bool:
-        return bool(self.texts) or self.photo is not None
+        return self.kind != "features"
 
     @property
     def columns(self) -> Columns:
@@ -157,7 +161,7 @@ class SampleTable:
         counts = rows["part"].value_counts(sort=False).drop("aside", errors="ignore")
         contents = ", ".join(f"{size:,} {part}" for part, size in counts.items()) or "0"
         width = len(self.numeric) + len(self.worded)
-        kind = "texts" if self.texts else "photos" if self.is_raw else counted(width, "feature")
+        kind = self.kind if self.is_raw else counted(width, "feature")
         table.reading.read(
             table.path, f"{contents} rows{f', {kind}' if self.is_raw or width else ''}"
         )

@@ -60,6 +60,7 @@ def working(strategy: str | None, out: str | None) -> Iterator[str | None]:
                 cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver()
                 first = "chief" if "chief" in cluster.cluster_spec().jobs else "worker"
                 is_first = (cluster.task_type, cluster.task_id) == (first, 0)
+                # This raises if the task is not in the cluster.
                 cluster.cluster_spec().task_address(cluster.task_type, cluster.task_id)
             stack.enter_context(tf.distribute.MultiWorkerMirroredStrategy().scope())
             os.environ["GZSL_CHECKPOINT_SECONDS"] = "inf"  # The others could not resume from one.

@@ -232,7 +232,8 @@ def test_another_language_from_training_to_an_export(gzsl):
     write_files(
         {"samples.csv": samples, "classes.txt": "Erstattung\nKarte verloren\nÖffnungszeiten"}
     )
-    gzsl("train", "--data=data", "--out=run")
+    gzsl("train", "--data=data", "--out=run", "--prompt={}", "--prompt=Thema: {}")
+    assert load_model(Path("run/model.keras")).classes.prompts == ("{}", "Thema: {}")
     gzsl("export", "--run=run", "--out=saved")
     texts = [GERMAN[2], "我的卡丢了", " ".join(GERMAN * 12)]
     answers = tf.saved_model.load("saved").signatures["texts"](texts=tf.constant(texts))
