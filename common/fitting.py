@@ -24,11 +24,11 @@ from common.evaluation.cross_validation import CrossValidation
 from common.evaluation.folds import balanced_sample
 from common.evaluation.scoring import evaluate_rows
 from common.evaluation.search import Search
-from common.layers.head import USUAL_STRENGTH
-from common.layers.moments import class_sums
 from common.limits import check_limit
 from common.objective import StopWhenNotFinite, Terms
 from common.readers import batches
+from common.scoring.head import USUAL_STRENGTH
+from common.scoring.moments import class_sums
 
 # A class with this many rows always trains. With few classes, each teaches too much to be spared.
 _FEW_ROWS, _VERY_FEW_ROWS, _SPARE_CLASSES = 15, 4, 20

@@ -24,13 +24,13 @@ from common.evaluation.cross_validation import CrossValidation
 from common.evaluation.metrics import FIGURES
 from common.evaluation.scoring import ClassTable, Embedded
 from common.evaluation.search import Search
-from common.layers.calibrator import Calibrator
 from common.layers.geometry import squared_distances
-from common.layers.head import Evidence, PrototypeHead
-from common.layers.moments import class_sums
 from common.layers.state import State
 from common.readers import inputs, raw
 from common.replicated import ReplicatedModel
+from common.scoring.calibrator import Calibrator
+from common.scoring.head import Evidence, PrototypeHead
+from common.scoring.moments import class_sums
 from common.settings import ZeroShotSettings
 
 

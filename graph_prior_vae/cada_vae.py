@@ -12,10 +12,10 @@ from common.data.arrays import chunks
 from common.data.dataset import Rows
 from common.evaluation.scoring import ClassTable, Embedded
 from common.layers.conditioning import condition_attributes, first_guess
-from common.layers.head import Evidence
 from common.layers.precision import fastest_dtype
-from common.layers.whitening import Whitening
 from common.model import ZeroShotModel
+from common.scoring.head import Evidence
+from common.scoring.whitening import Whitening
 from common.versions import FORMAT_1_COUNT
 from graph_prior_vae import losses
 from graph_prior_vae.classifier import LatentClassifier, drawn_rows, sample_labels

@@ -11,7 +11,7 @@ from common.data.dataset import Rows
 from common.errors import InputError
 from common.layers.attributes import LinearProbe, NaiveBayes, degrees
 from common.layers.state import State
-from common.layers.straying import Straying
+from common.scoring.straying import Straying
 
 _SOFTENING = 5  # Neighbouring columns stray together, which naive Bayes counts many times over.
 

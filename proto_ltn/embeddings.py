@@ -7,7 +7,7 @@ import tensorflow as tf
 from common.data.dataset import Rows
 from common.layers.conditioning import first_guess
 from common.layers.precision import float32_layers
-from common.layers.whitening import Whitening
+from common.scoring.whitening import Whitening
 from common.settings import ZeroShotSettings
 
 _COMPONENTS, _SHRINKAGE = 128, 5.0

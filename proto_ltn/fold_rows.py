@@ -11,8 +11,8 @@ import tensorflow as tf
 from common.data.dataset import Rows
 from common.data.source import Source
 from common.evaluation.folds import Fold
-from common.layers.moments import Moments
 from common.limits import check_memory
+from common.scoring.moments import Moments
 from proto_ltn import views
 from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.views import Block, Look, Whitened

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from common.layers.head import Evidence
+from common.scoring.head import Evidence
 from common.versions import FORMAT_1_COUNT
 from proto_ltn import kernel
 

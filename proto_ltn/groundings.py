@@ -17,10 +17,10 @@ from scipy import linalg
 from common import devices
 from common.data.classes import Classes
 from common.data.dataset import Rows
-from common.layers.head import usual_count
-from common.layers.moments import Moments
 from common.layers.state import State
-from common.layers.whiteners import shrunk
+from common.scoring.head import usual_count
+from common.scoring.moments import Moments
+from common.scoring.whiteners import shrunk
 from proto_ltn import kernel
 from proto_ltn.regression import Regression
 from proto_ltn.settings import ProtoLTNSettings

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.layers.head import usual_count
+from common.scoring.head import usual_count
 from proto_ltn.views import Whitened
 
 

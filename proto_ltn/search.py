@@ -9,7 +9,7 @@ import numpy as np
 
 from common.evaluation.search import Search
 from common.layers.conditioning import first_guess
-from common.layers.head import usual_count
+from common.scoring.head import usual_count
 from proto_ltn import kernel, views
 from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.validation import KernelValidation

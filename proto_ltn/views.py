@@ -16,9 +16,9 @@ import tensorflow as tf
 from common.data.arrays import Features, chunks
 from common.data.dataset import Rows
 from common.errors import InputError
-from common.layers.moments import Moments
-from common.layers.straying import Straying
-from common.layers.whitening import Whitening
+from common.scoring.moments import Moments
+from common.scoring.straying import Straying
+from common.scoring.whitening import Whitening
 from proto_ltn.settings import ProtoLTNSettings
 
 MEASUREMENTS = 128  # Fewer columns are taken to mean something each. More are a network's mixtures.

@@ -16,9 +16,9 @@ from common.data.dataset import Rows
 from common.data.rules import Rule
 from common.errors import InputError
 from common.evaluation.scoring import ClassTable, Embedded
-from common.layers.head import Evidence, usual_count
 from common.model import ZeroShotModel
 from common.readers.inputs import repeatable_blocks
+from common.scoring.head import Evidence, usual_count
 from proto_ltn import format_1, knowledge, rules, views
 from proto_ltn.attributes import AttributePredicates, among_novel
 from proto_ltn.axioms import taxonomy

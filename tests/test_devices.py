@@ -12,7 +12,7 @@ import pytest
 import tensorflow as tf
 
 from common.data.dataset import Rows
-from common.layers import moments
+from common.scoring import moments
 from experiments.runs.folder import load_model
 from experiments.shared import hardware
 from tests import support

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from scipy.special import logsumexp
 
-from common import Classes, Dataset, InputError, evidence, load_dataset
+from common import Classes, Dataset, InputError, load_dataset
 from common.evaluation.checks import toy_problem
 from common.evaluation.metrics import Verdicts
 from proto_ltn import ProtoLTN
@@ -99,7 +99,7 @@ def test_a_pile_climbs_its_axiom_and_a_long_one_streams_to_the_same_place(birds,
     model.add_unlabelled(data.test.features)
     whole = figures(model, data.test)["harmonic"]
     assert log_truth(model) > before
-    monkeypatch.setattr(evidence, "_SAMPLE_ROWS", 1500)
+    monkeypatch.setattr("common.scoring.pile._SAMPLE_ROWS", 1500)
     fresh().add_unlabelled(tf.data.Dataset.from_tensor_slices(data.test.features).batch(300))
     assert figures(model, data.test)["harmonic"] == pytest.approx(whole, abs=0.015)
 

@@ -10,7 +10,6 @@ from typing import Any
 import keras
 import numpy as np
 
-from common import evidence
 from common.catalogue import several
 from common.data.classes import Classes
 from common.data.hashes import pile_hashes, remembered, shares_rows
@@ -18,8 +17,9 @@ from common.data.lookalikes import warn_of_lookalikes
 from common.data.source import Source
 from common.encoders import hub
 from common.errors import InputError
-from common.layers.moments import class_sums
 from common.readers import batches, inputs
+from common.scoring import pile
+from common.scoring.moments import class_sums
 
 
 class Updating(keras.Model):
@@ -100,7 +100,7 @@ class Updating(keras.Model):
                 hashes.append(pile_hashes(block))
                 yield block
 
-        found = evidence.read_pile(self, hashed)
+        found = pile.read_pile(self, hashed)
         self.head.add(found)
         self.follow_head(~self.trained)
         self.pile_hashes = np.unique(np.concatenate(hashes))

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from common.data.arrays import chunks
 from common.data.dataset import Rows
-from common.layers.moments import class_sums
 from common.layers.state import State
+from common.scoring.moments import class_sums
 
 
 def degrees(attributes: np.ndarray, reference: np.ndarray) -> np.ndarray:

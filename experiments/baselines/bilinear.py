@@ -4,8 +4,8 @@ import numpy as np
 import tensorflow as tf
 
 from common.data.dataset import Rows
-from common.layers.moments import class_sums
 from common.layers.state import State
+from common.scoring.moments import class_sums
 
 
 def inner_products(_: object, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:

@@ -11,9 +11,9 @@ from scipy import linalg
 from common.data.arrays import unit
 from common.data.dataset import Rows
 from common.evaluation.cross_validation import CrossValidation, FoldModel
-from common.layers.moments import Moments
 from common.limits import check_memory
 from common.model import ZeroShotModel
+from common.scoring.moments import Moments
 from experiments.baselines.bilinear import Standardiser, inner_products
 from experiments.baselines.settings import ESZSLSettings
 

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from common.errors import InputError
 from common.evaluation.scoring import ClassTable
-from common.layers.head import Evidence
 from common.model import ZeroShotModel
+from common.scoring.head import Evidence
 from experiments.baselines.bilinear import inner_products
 from experiments.baselines.settings import NamesSettings
 

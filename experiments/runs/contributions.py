@@ -9,8 +9,8 @@ import numpy as np
 
 from common.data.dataset import Rows
 from common.evaluation.scoring import evaluate_rows
-from common.layers.head import Evidence
-from common.layers.moments import class_sums
+from common.scoring.head import Evidence
+from common.scoring.moments import class_sums
 
 _FOLDS = "validation folds"
 Lines = list[dict[str, Any]]

@@ -9,7 +9,7 @@ import tensorflow as tf
 from common import Classes
 from common.data.dataset import Rows
 from common.evaluation.cross_validation import CrossValidation
-from common.layers.moments import Moments
+from common.scoring.moments import Moments
 from proto_ltn import ProtoLTN, regression
 from proto_ltn.search import PROTOTYPE_GRID, starting_point
 from proto_ltn.validation import KernelValidation
@@ -97,7 +97,7 @@ def test_the_scatter_from_half_its_blocks_is_the_covariance(width):
 
 
 def test_the_whitening_matrix_is_triangular_as_the_search_takes_it_to_be(monkeypatch):
-    monkeypatch.setattr("common.layers.whiteners._WIDE", 1)
+    monkeypatch.setattr("common.scoring.whiteners._WIDE", 1)
     values = tf.constant(toy().train.features)
     whitener, _ = Moments.of_tensor(values, toy().train.labels).whitening(0.5, by_column=True)
     np.testing.assert_allclose(whitener(values, is_triangular=True), whitener(values), atol=1e-4)

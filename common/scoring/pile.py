@@ -17,7 +17,7 @@ import tensorflow as tf
 from common.data.arrays import chunks
 from common.errors import InputError
 from common.evaluation.scoring import ClassTable, Embedded
-from common.layers.head import Evidence
+from common.scoring.head import Evidence
 
 Blocks = Callable[[], Iterable[np.ndarray]]  # the pile's features, afresh at each call
 

@@ -14,8 +14,8 @@ import tensorflow as tf
 from common import devices
 from common.data.arrays import CHUNK_VALUES, chunks
 from common.data.dataset import Rows
-from common.layers.head import Evidence
-from common.layers.whiteners import Span, Whitener, by_cholesky
+from common.scoring.head import Evidence
+from common.scoring.whiteners import Span, Whitener, by_cholesky
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 _NARROW = 256  # Up to this width, a whole covariance is always cheap.

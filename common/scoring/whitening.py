@@ -11,9 +11,9 @@ from scipy import linalg
 
 from common.data.dataset import Rows
 from common.layers.conditioning import compress
-from common.layers.moments import Moments
 from common.layers.state import State
-from common.layers.whiteners import Whitener, shrunk
+from common.scoring.moments import Moments
+from common.scoring.whiteners import Whitener, shrunk
 
 
 @keras.saving.register_keras_serializable("gzsl")
