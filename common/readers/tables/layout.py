@@ -261,6 +261,8 @@ def _is_note(cells: list[str], body: list[list[str]], set_apart: bool) -> bool:
     usual = median(map(_values, body))
     if _values(cells) >= usual and (usual or not sparse):
         return False
+    if _values(cells) and 2 < _filled(cells) == median(map(_filled, body)):  # a whole row
+        return False
     text = next(filter(None, cells))
     words = len(text.split())
     punctuated = ": " in text or " = " in text or (text.endswith(".") and words > 2)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from common import InputError, load_dataset
@@ -152,6 +152,7 @@ def test_every_text_is_answered_in_its_place(tmp_path_factory, checksums, header
     ),
     st.sampled_from([",", ";", "\t", "jsonl"]),
 )
+@example(["id", "damage", "x"], [("1", "total", 0), ("Note: see above", "total", 0)], ",")
 def test_every_row_of_features_is_answered_in_its_place(tmp_path_factory, header, rows, form):
     rows = [(name, damage, 100.0 * 3**n + x) for n, (name, damage, x) in enumerate(rows)]  # no sums
     table = [
