@@ -13,7 +13,7 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)]),
-    package_data={"experiments.report": ["*.html", "*.css"]},
+    package_data={"experiments.report": ["*.html", "*.css"], "proto_ltn.kernel": ["*.json"]},
     entry_points={"console_scripts": ["gzsl = experiments.__main__:main"]},
     install_requires=[
         "absl-py>=2.1",

@@ -26,7 +26,7 @@ def export_saved_model(model: ZeroShotModel, folder: Path) -> list[str]:
 
     @tf.function(input_signature=[rows], autograph=False)
     def answer(features: tf.Tensor) -> dict[str, tf.Tensor]:
-        scores, known = model.score(features, table)
+        scores, known = model.scorer.score(features, table)
         return {
             "scores": scores,
             "probabilities": tf.nn.softmax(scores),

@@ -6,32 +6,92 @@ import contextlib
 import dataclasses
 import random
 import zlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from common import devices
+from common.base import PrototypeModel
 from common.data.dataset import Rows
 from common.data.hashes import remembered
 from common.data.lookalikes import warn_of_lookalikes
+from common.data.sampling import Survey
 from common.data.screening import sound_rows
 from common.errors import InputError, listing
 from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
-from common.evaluation.folds import balanced_sample
+from common.evaluation.folds import balanced_sample, last_of_each_class
 from common.evaluation.scoring import evaluate_rows
-from common.evaluation.search import Search
 from common.limits import check_limit
 from common.objective import StopWhenNotFinite, Terms
 from common.readers import batches
 from common.scoring.head import USUAL_STRENGTH
 from common.scoring.moments import class_sums
 
-# A class with this many rows always trains. With few classes, each teaches too much to be spared.
-_FEW_ROWS, _VERY_FEW_ROWS, _SPARE_CLASSES = 15, 4, 20
+
+class Choice(Protocol):
+    """How a model's settings were chosen: by a search, or by training them."""
+
+    best: Any
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether the rows allowed it to measure H."""
+
+    @property
+    def curve(self) -> list[dict[str, float]]:
+        """What TensorBoard shows of each step."""
+
+    def figures(self, settings: Any) -> dict[str, float]:
+        """On the held-out rows."""
+
+
+class Given(NamedTuple):
+    """The data among `fit`'s arguments."""
+
+    rows: Rows
+    validation: Rows | None
+    batch_size: int | None
+    stream: Any  # the user's own batches, if they can be repeated
+    stream_labels: Any  # as those spell them
+
+    @property
+    def validation_arrays(self) -> Any:
+        return self.validation and (np.asarray(self.validation.features), self.validation.labels)
+
+
+def read_arguments(
+    read: Callable[..., Rows],
+    x: Any,
+    y: Any,
+    batch_size: int | None,
+    validation_data: Any,
+    validation_split: float,
+    options: dict[str, Any],
+) -> Given:
+    """Takes from `options` those that concern the validation data."""
+    stream = x if isinstance(x, batches.REPEATABLE) else None
+    if isinstance(x, batches.BATCHED):
+        gathered = batches.first_batches(x, options.get("steps_per_epoch"), whole=True)
+        x, y, batch_size = (
+            batches.features_of(gathered),
+            batches.labels_of(gathered),
+            len(gathered[0][0]),
+        )
+    rows, validation = read(x, y), None
+    if validation_data is not None:
+        is_batched = isinstance(validation_data, batches.BATCHED)
+        pair = (validation_data, None) if is_batched else validation_data[:2]
+        size = options.pop("validation_batch_size", None) or batch_size
+        validation = read(*pair, options.pop("validation_steps", None), size)
+    elif validation_split:
+        if stream is not None or not 0 < validation_split < 1:
+            raise InputError("validation_split must lie between 0 and 1, and needs arrays.")
+        rows, validation = map(rows.take, last_of_each_class(rows.labels, validation_split))
+    return Given(rows, validation, batch_size, stream, y)
 
 
 class Fitter:
@@ -41,19 +101,26 @@ class Fitter:
         rows: Those of the classes that train.
         few: Those of the other classes, which only the head receives.
         training: The further arguments of the latest `fit`, which twins must share.
-        search: The one that chose the settings, if any did.
+        choice: How the settings were chosen, if any was left to the data.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PrototypeModel) -> None:
         self.model = model
         self.rows: Any = None
         self.few: Any = None
         self.training: dict[str, Any] = {}
         self.validation: CrossValidation | None = None
-        self.search: Search | None = None
+        self.choice: Choice | None = None
         self.terms: Terms | None = None
+        self._survey: Survey | None = None
         self._screened, self._sound = "", np.zeros(0, int)
         self._digest, self._head_made_for = "", tuple[Any, ...]()
+
+    @property
+    def survey(self) -> Survey:
+        """Of `rows`."""
+        self._survey = self._survey or Survey.of(self.rows)
+        return self._survey
 
     def take_rows(self, rows: Rows, batch_size: int | None = None, **training: Any) -> None:
         """The first rows decide the settings and the layers. A closed form is solved for any."""
@@ -77,6 +144,7 @@ class Fitter:
         trains = model.trained[rows.labels]
         self.rows = rows if trains.all() else rows.take(np.flatnonzero(trains))
         self.few = rows.take(np.flatnonzero(~trains))
+        self._survey = None
         if is_first:
             chosen = model.choose_settings(self.rows)
             model.build_from_config({"width": rows.features.shape[1], "chosen": chosen.as_dict()})
@@ -92,28 +160,26 @@ class Fitter:
         self._digest = digest
 
     def _sort_classes(self, labels: np.ndarray) -> None:
-        """A class trains if it has a description, and not far fewer rows than the others."""
-        model, classes = self.model, self.model.classes
-        counts = np.bincount(labels, minlength=len(classes))
-        seen = counts > 0
-        check_limit("seen classes", seen.sum())
-        if model.starts_untrained(counts):
-            model.seen = seen
-            return
-        if seen.sum() < 2:
-            raise InputError(f"Training needs rows of two classes or more. Received {seen.sum()}.")
-        least = model.settings.few_rows
-        if least is None:
-            least = min(np.quantile(counts[seen], 0.75) / 3, _FEW_ROWS)
-            if (counts >= least).sum() < _SPARE_CLASSES:
-                least = min(least, _VERY_FEW_ROWS)
-        described = seen & (classes.described > 0)
-        choices = (described & (counts >= least), described, seen)
-        enough = min(3, max(described.sum(), 2))
-        if not model.is_twin:
-            classes.require_evidence(seen)
-            warn_of_lookalikes(classes, seen)
-        model.seen, model.trained = seen, next(mask for mask in choices if mask.sum() >= enough)
+        model, counts = self.model, np.bincount(labels, minlength=len(self.model.classes))
+        check_limit("seen classes", (counts > 0).sum())
+        model.seen, model.trained = counts > 0, model.classes_that_train(counts)
+        if model.trained.any() and not model.is_twin:
+            model.classes.require_evidence(model.seen)
+            warn_of_lookalikes(model.classes, model.seen)
+
+    def prepare_to_train(self) -> None:
+        model = self.model
+        if self.terms is None:
+            labels = tf.constant(np.flatnonzero(model.trained)[:2], tf.int32)
+            terms = model.loss_terms(tf.zeros((2, model.width)), labels, tf.constant([0, 0]))
+            if "loss" not in terms:
+                raise InputError(f"loss_terms must return a 'loss'. Received {listing(terms)}.")
+            self.terms = devices.alone(lambda: Terms(list(terms)))
+        if not model.compiled:
+            model.compile()
+        if not model.optimizer.built:
+            with devices.scope(model.strategy):
+                model.optimizer.build(model.trainable_weights)
 
     def require_seen(self, labels: np.ndarray, mask: np.ndarray) -> None:
         if len(strangers := np.unique(labels[~mask[labels]])):
@@ -151,20 +217,28 @@ class Fitter:
     def calibrate(self, epochs: int, callbacks: Sequence[Any] = ()) -> Calibration:
         model, made_for = self.model, f"{self._digest}, {epochs} epochs"
         if not model.trained.any():
-            model.calibration = Calibration(0.0, model.untrained_temperature, made_for=made_for)
+            numbers = (
+                model.chosen.offset or 0.0,
+                model.chosen.temperature or model.untrained_temperature,
+            )
+            model.calibration = Calibration(*numbers, made_for=made_for)
         if model.calibration is None or model.calibration.made_for != made_for:
             if self.validation is None or (epochs and not self.validation.training):
                 self.validation = CrossValidation(model, self.rows, epochs, **self.training)
-            if not self.validation.folds and epochs != int(model.epochs_done.numpy()):
+            if self.validation.needs_model and epochs != int(model.epochs_done.numpy()):
                 return Calibration(model.settings.offset or 0.0)  # It needs the trained model.
             found = self.validation.calibration(model.chosen, epochs, callbacks)
             model.calibration = dataclasses.replace(found, made_for=made_for)
         apply_calibration(model)
         return model.calibration
 
-    def batches(self, shuffle: bool) -> tf.data.Dataset:
+    def batches(self, given: Given, shuffle: bool) -> tf.data.Dataset:
         """An epoch's order depends only on the seed and the epoch, so a resumed run repeats it."""
         model, count = self.model, len(self.rows)
+        if given.stream is not None:
+            kept = np.where(model.trained[given.rows.labels], given.rows.labels, -1)
+            labels = dict(zip(given.stream_labels.tolist(), kept, strict=True))
+            return batches.relabelled(given.stream, model.width, labels)
 
         def order() -> np.ndarray:
             generator = np.random.default_rng([model.seed, int(model.epochs_done.numpy())])
@@ -201,7 +275,7 @@ class Fitter:
         return model.history
 
 
-def apply_calibration(model: Any) -> None:
+def apply_calibration(model: PrototypeModel) -> None:
     """Puts what validation found into the variables that scores read."""
     found = model.calibration or Calibration()
     names = ("offset", "temperature", "least_score", "longest")
@@ -231,8 +305,9 @@ def seeded_initializers(seed: int) -> Iterator[None]:
 class KeepUp(StopWhenNotFinite):
     """Counts epochs, and brings the model up to date whenever it is validated or saved."""
 
-    def __init__(self, others: Sequence[Any]) -> None:
+    def __init__(self, fitter: Fitter, others: Sequence[Any]) -> None:
         super().__init__()
+        self._fitter = fitter
         self._saves = any(isinstance(other, keras.callbacks.ModelCheckpoint) for other in others)
         self._open_epoch: int | None = None
 
@@ -241,12 +316,12 @@ class KeepUp(StopWhenNotFinite):
 
     def on_test_begin(self, logs: Any = None) -> None:
         self._close_epoch()
-        self.model.fitter.catch_up()
+        self._fitter.catch_up()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._close_epoch()
         if self._saves:
-            self.model.fitter.catch_up()
+            self._fitter.catch_up()
 
     def _close_epoch(self) -> None:
         if self._open_epoch is not None:

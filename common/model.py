@@ -1,45 +1,49 @@
-"""The base of every zero-shot model."""
+"""The Keras face of every zero-shot model: the calls that users make."""
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
-from common import fitting, objective
-from common.calls.predicting import Predicting
-from common.calls.saving import Saving
-from common.calls.training import Training
-from common.calls.updating import Updating
+from common import devices, fitting, objective, updating
+from common.base import PrototypeModel
 from common.data.alignment import in_row_order
 from common.data.classes import Classes
 from common.data.dataset import Rows
+from common.data.hashes import shares_rows
 from common.data.source import Source
 from common.errors import InputError
 from common.evaluation import scoring
 from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
+from common.evaluation.explanation import explanation
 from common.evaluation.metrics import FIGURES
-from common.evaluation.scoring import ClassTable, Embedded
+from common.evaluation.ranking import rank_batches
 from common.evaluation.search import Search
-from common.layers.geometry import squared_distances
-from common.layers.state import State
-from common.readers import inputs, raw
-from common.replicated import ReplicatedModel
-from common.scoring.calibrator import Calibrator
-from common.scoring.head import Evidence, PrototypeHead
-from common.scoring.moments import class_sums
+from common.layers.precision import float32_layers
+from common.layers.state import states_of
+from common.limits import check_memory
+from common.migrations import format_1, format_2
+from common.readers import batches, inputs, raw
+from common.replicated import watches_batches
+from common.scoring.scorer import Scored
+from common.scoring.table import ClassTable
 from common.settings import ZeroShotSettings
+from common.versions import FORMAT_VERSION, check_format
 
 
-class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
-    """Scores a row by how near its embedding lies to each class's prototype.
+class ZeroShotModel(PrototypeModel):
+    """Recognises classes from their descriptions, and from whatever rows they have.
 
     A subclass says where a description points (`embed_classes`) and how that is learnt
     (`loss_terms` or `solve`), and makes its layers in Keras's `build`. See docs/models.md.
-    The calls that users make, such as `fit` and `classify`, are in `common/calls/`.
 
     Args:
         classes: Names, attributes and graph of all classes, seen and unseen.
@@ -47,22 +51,9 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
         seed: Fixes the initial weights, the folds, the shuffling and every draw.
         source: Where the features come from, such as `data.source`.
         **settings: Changes to the recipe.
-
-    Attributes:
-        settings: As given, always.
-        chosen: The same, with whatever they left to the data filled in by `fit`.
-        seen: `[classes]`, whether each had training rows.
-        trained: The seen classes that the weights learnt from. The others' rows went to the head.
-        shown: The classes that `add_examples` was given.
-        calibration: What validation found, with its `estimate` of the figures.
-        transductive: Whether an axiom was trained on unlabelled rows.
-        pile_hashes, labelled_hashes: Tell the rows that it was given, without and with labels.
     """
 
-    SETTINGS: ClassVar[type[ZeroShotSettings]] = ZeroShotSettings
     VALIDATION: ClassVar[type[CrossValidation]] = CrossValidation  # on which a `GRID` is searched
-    untrained_temperature = 1.0  # of a model that `starts_untrained`, which no fold can measure
-    cost_per_score = 1  # how many values `compare` holds in memory for each score
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -83,21 +74,9 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
             raise InputError(
                 f"classes must be a Classes, such as data.classes. Received {type(classes)}."
             )
-        super().__init__(name)
-        self.classes, self.source = classes, source or Source()
-        self.seed = objective.checked_seed(seed)
-        self.settings: Any = self.SETTINGS.from_recipe(recipe).replace(**settings)
-        self.chosen: Any = self.settings
-        self.seen = self.trained = self.shown = np.zeros(len(classes), bool)
-        self.pile_hashes = self.labelled_hashes = np.zeros(0, np.uint64)
-        self.width = 0
-        self.calibration: Calibration | None = None
-        self.transductive = self.is_twin = False
-        self.optimizer: Any = None  # A closed form never has one.
-        self.epochs_done = keras.Variable(0, dtype="int64", trainable=False, name="epochs_done")
-        self.described = State(descriptions=np.zeros((0, 0)))
-        self.head, self.calibrator = PrototypeHead(), Calibrator()
-        self.fitter, self._scorer = fitting.Fitter(self), scoring.CompiledScorer(self)
+        given = self.SETTINGS.from_recipe(recipe).replace(**settings)
+        super().__init__(classes, given, seed, source or Source(), name)
+        self.fitter = fitting.Fitter(self)
 
     def __repr__(self) -> str:
         name = type(self).__name__
@@ -112,144 +91,384 @@ class ZeroShotModel(Training, Predicting, Updating, Saving, ReplicatedModel):
             f"{(~self.seen).sum():,} unseen classes; estimate: {', '.join(figures) or 'none'}>"
         )
 
-    # Hooks.
-
-    def build(self, input_shape: tuple[None, int]) -> None:
-        """Makes the layers. `width`, `seen` and `chosen` are final by now."""
-
-    def embed_examples(self, features: tf.Tensor) -> tf.Tensor:
-        """Features `[rows, width]` as points `[rows, units]`."""
-        return features
-
-    def embed_classes(self, descriptions: tf.Tensor) -> tf.Tensor:
-        """Where classes' descriptions `[n, attributes]` point, as `[n, units]`."""
-        raise NotImplementedError(f"{type(self).__name__} must implement embed_classes.")
-
-    def loss_terms(self, features: tf.Tensor, labels: tf.Tensor, key: tf.Tensor) -> dict[str, Any]:
-        """`loss`, and whatever else is worth logging. `key` seeds this step's random draws."""
-        raise InputError(f"{type(self).__name__} has no loss: it is solved in closed form by fit.")
-
-    def solve(self, rows: Rows) -> None:
-        """Sets the weights that come straight from the rows."""
-
-    def compare(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
-        """`[rows, n]`: higher where a point suits a prototype better."""
-        return -squared_distances(points, prototypes, self.head.cosine.value)
-
-    def describe(self, attributes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """What `embed_classes` takes for the classes `labels`, were these their attributes."""
-        return attributes
-
-    def starts_untrained(self, counts: np.ndarray) -> bool:
-        """Whether, with these rows in each class, it learns nothing and all go to the head."""
-        return False
+    # Training.
 
     def choose_settings(self, rows: Rows) -> ZeroShotSettings:
-        """Fills in what `settings` leaves to the data. By default, searches the `GRID`."""
+        """By default, searches the `GRID`."""
         grid = self.SETTINGS.GRID
         start = self.settings.filled(**{k: values[len(values) // 2] for k, values in grid.items()})
         if start == self.settings:
             return start
         self.fitter.validation = self.VALIDATION(self, rows, self.planned_epochs)
-        self.fitter.search = Search(self.fitter.validation, self.settings, start)
-        return self.fitter.search.sweep(grid, neighbours_only=True)
+        self.fitter.choice = search = Search(self.fitter.validation, self.settings, start)
+        return search.sweep(grid, neighbours_only=True)
 
-    def evidence_switches(self) -> dict[str, dict[str, Any]]:
-        """For the report: each kind of evidence that it has, and the settings that leave it out."""
-        return {}
+    def adapt(self, x: Any, y: Any = None) -> None:
+        """Takes from training rows all that needs no gradient. The first `fit` does this itself."""
+        if self.width:
+            raise InputError("The model is already adapted. For other data, make a new model.")
+        self.fitter.take_rows(self.read_rows(x, y))
+        self.fitter.fit_head()
 
-    # Scores.
+    def calibrate(self, x: Any, y: Any = None, callbacks: Sequence[Any] = ()) -> Calibration:
+        """Fits the offset and temperature on validation folds. `fit` does this itself.
 
-    @property
-    def descriptions(self) -> tf.Tensor:
-        """`describe`'s result for every class."""
-        return tf.convert_to_tensor(self.described.descriptions.value)
-
-    def prototypes(self, labels: Any = None) -> tf.Tensor:
-        """`[n, units]`, for the classes `labels` or for all."""
-        descriptions = self.descriptions if labels is None else tf.gather(self.descriptions, labels)
-        return self.head.posterior(self.embed_classes(descriptions), labels)
-
-    def class_table(self, calibrated: bool = True, trial: Evidence | None = None) -> ClassTable:
-        """With `trial`, as it would be if the head had that evidence too."""
-        self.require_fitted()
-        prototypes = self.head.posterior(self.embed_classes(self.descriptions), trial=trial)
-        novelty = self.head.novelty(trial)
-        isolation = self.head.isolation(prototypes, self.chosen.neighbours or 3)
-        offset = self.calibrator.offset.value if calibrated else 0.0
-        # As for a Gaussian that is wider by this factor, about a less certain prototype.
-        widening = 1 + self.head.spread.value * novelty
-        bias = novelty * self.head.crowding.value * isolation / widening - (1 - novelty) * offset
-        return ClassTable(
-            prototypes, bias - self.head.noise.value * tf.math.log(widening), 1 / widening
+        On each fold a twin trains, with `callbacks`, for as many epochs as this model has or,
+        before it has trained at all, as it will.
+        """
+        self.fitter.take_rows(self.read_rows(x, y))
+        return self.fitter.calibrate(
+            int(self.epochs_done.numpy()) or self.planned_epochs, callbacks
         )
 
-    def embed(self, features: tf.Tensor) -> Embedded:
-        points = tf.convert_to_tensor(self.embed_examples(features))
-        return Embedded(points, points[:, :0])
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        verbose: Any = "auto",
+        callbacks: Sequence[Any] | None = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        unlabelled: Any = None,
+        **options: Any,
+    ) -> keras.callbacks.History:
+        """As Keras's `fit`. `epochs`, `batch_size` and the optimiser default to the settings.
 
-    def score_points(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
-        return table.sharpness * self.compare(rows.points, table.prototypes) + table.bias
+        Any `unlabelled` rows go to `add_unlabelled` at the end, unless an axiom reads them.
+        """
+        inputs.refuse_weights(options.pop("sample_weight", None), options.pop("class_weight", None))
+        callbacks, steps = list(callbacks or []), options.get("steps_per_epoch")
+        scoring.direct_monitors(callbacks)
+        if x is None and unlabelled is not None and not self.width:
+            unlabelled = inputs.read_features(self._first_input(unlabelled), self.source, 0)
+            x, y = unlabelled[:0], np.zeros(0, int)
+        given = fitting.read_arguments(
+            self.read_rows, x, y, batch_size, validation_data, validation_split, options
+        )
+        self.fitter.take_rows(given.rows, batch_size=given.batch_size, steps_per_epoch=steps)
 
-    def score(self, features: tf.Tensor, table: ClassTable) -> tuple[tf.Tensor, tf.Tensor]:
-        """Calibrated scores `[rows, classes]`, and whether each row is of any known class."""
-        rows = self.embed(features)
-        scores = self.score_points(rows, table)
-        known = self.calibrator.is_known(rows.points, scores, table.prototypes)
-        return scores / self.calibrator.temperature.value, known
+        epochs = self.planned_epochs if epochs is None or not self.has_loss else epochs
+        epochs = epochs if self.trained.any() else 0
+        if epochs and unlabelled is not None and self.trains_on_unlabelled(unlabelled):
+            unlabelled = None
+        if epochs:
+            data = self.fitter.batches(given, shuffle)
+            self.prepare_to_train()
+            is_watched = steps or given.stream is not None or watches_batches(callbacks)
+            with self.steps_at_once(0 if is_watched else len(data)):
+                super().fit(
+                    data.repeat() if steps else data,
+                    epochs=epochs,
+                    verbose=verbose,
+                    callbacks=[fitting.KeepUp(self.fitter, callbacks), *callbacks],
+                    validation_data=given.validation_arrays,
+                    shuffle=False,
+                    **options,
+                )
+        self.fitter.catch_up()  # A callback may have restored earlier weights.
+        if unlabelled is not None:
+            self.add_unlabelled(unlabelled)
+        return (
+            self.history
+            if epochs or self.is_twin
+            else self.fitter.one_pass(given.validation, callbacks)
+        )
 
-    def call(self, features: tf.Tensor) -> tf.Tensor:
-        return self.score(tf.cast(features, tf.float32), self.class_table())[0]
+    def trains_on_unlabelled(self, unlabelled: Any) -> bool:
+        """Keeps the rows for the loss, if that reads any."""
+        return False
 
-    # What fitting needs.
+    def prepare_to_train(self) -> None:
+        self.fitter.prepare_to_train()
 
     @property
-    def has_loss(self) -> bool:
-        return type(self).loss_terms is not ZeroShotModel.loss_terms
+    def terms(self) -> objective.Terms | None:
+        return self.fitter.terms
+
+    def train_step(self, data: tuple[tf.Tensor, ...]) -> dict[str, tf.Tensor]:
+        return objective.train_step(self, tf.cast(data[0], tf.float32), data[1])
+
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """One step, and its loss terms. A model that has seen no rows is adapted to these."""
+        inputs.refuse_weights(sample_weight, class_weight)
+        if not self.width:
+            self.adapt(x, y)
+        rows = self.read_rows(x, y)
+        self.fitter.require_seen(rows.labels, self.trained)
+        self.prepare_to_train()
+        self.reset_metrics()
+        logs = super().train_on_batch(
+            np.asarray(rows.features), np.asarray(rows.labels), return_dict=True
+        )
+        logs = {name: float(logs[name]) for name in self.get_metrics_result()}
+        return logs if return_dict else list(logs.values())
+
+    # Answers.
+
+    def score_batches(self, x: Any, table: ClassTable | None = None) -> Iterator[Scored]:
+        """Calibrated scores a block of rows at a time, in bounded memory."""
+        return self.scorer.blocks(self.read_features(x), table)
+
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: Any = 0,
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> np.ndarray:
+        """Calibrated scores `[rows, classes]`. Their softmax is each class's probability."""
+        features = self.read_features(x, steps, batch_size)
+        check_memory("A score for every row and class", 4 * len(features) * len(self.classes))
+        scores = np.empty((len(features), len(self.classes)), np.float32)
+        listeners = keras.callbacks.CallbackList(callbacks, model=self)
+        listeners.on_predict_begin()
+        for number, (place, block, _) in enumerate(self.score_batches(features)):
+            scores[place] = block
+            listeners.on_predict_batch_end(number, {"outputs": block})
+        listeners.on_predict_end()
+        return scores
+
+    def predict_on_batch(self, x: Any) -> np.ndarray:
+        return self.predict(x)
+
+    def classify(self, x: Any, top_k: int = 1, among: str | Sequence[str] = "all") -> pd.DataFrame:
+        """Each row's likeliest classes, as `input`, `rank`, `class`, `probability` and `known`."""
+        parts = rank_batches(self, [self.read_features(x)], top_k, among)
+        return pd.concat(parts, ignore_index=True)
+
+    def explain(self, x: Any) -> pd.DataFrame:
+        """Which attributes favour the winner over the runner-up for one row, strongest first.
+
+        An attribute's `support` is how much of the winner's lead is lost when the two classes
+        swap their values of it. The other two columns, named after the classes, are those values.
+        """
+        features = np.asarray(self.read_features(x), np.float32)
+        if not self.classes.has_attributes or not self.trained.any():
+            raise InputError("explain weighs attributes, and this model has learnt from none.")
+        if len(features) != 1:
+            raise InputError(f"explain takes one row. Received {len(features)}.")
+        return explanation(self, features)
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Any = 0,
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+        **_: Any,
+    ) -> Any:
+        """The figures in `metrics_names`, as fractions. `loss` is the cross-entropy."""
+        self.require_fitted()
+        inputs.refuse_weights(sample_weight)
+        if not isinstance(callbacks, keras.callbacks.CallbackList):
+            callbacks = keras.callbacks.CallbackList(callbacks, model=self)
+        callbacks.on_test_begin()
+        self.reset_metrics()
+        rows = self.read_rows(x, y, steps, batch_size)
+        figures: dict[str, Any] = scoring.evaluate_rows(self, rows).figures
+        for metric in self.metrics:
+            figures |= {name: float(value) for name, value in metric.result().items()}
+        if self.transductive or len(self.pile_hashes):
+            figures["transductive"] = self.has_met(rows.features)
+        callbacks.on_test_end(figures)
+        return figures if return_dict else list(figures.values())
+
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        return self.evaluate(x, y, sample_weight=sample_weight, return_dict=return_dict)
 
     @property
-    def planned_epochs(self) -> int:
-        """How long `fit` trains unless it is told."""
-        if not self.has_loss:
-            return 0
-        return 10 if self.settings.epochs is None else self.settings.epochs
+    def metrics(self) -> list[keras.metrics.Metric]:
+        return [metric for metric in super().metrics if metric.name == "compile_metrics"]
 
-    def describe_classes(self) -> None:
-        everyone = np.arange(len(self.classes))
-        self.described.store(descriptions=self.describe(self.classes.attributes, everyone))
+    @property
+    def metrics_names(self) -> list[str]:
+        others = [name for metric in self.metrics if metric.built for name in metric.result()]
+        marks = ["transductive"] if self.transductive or len(self.pile_hashes) else []
+        return [*scoring.EVALUATED, *others, *marks]
 
-    def fit_head(self, rows: Any) -> None:
-        """Gives the head each class's rows, as the present weights embed them."""
-        self.start_head(class_sums(rows, self.embed_examples, len(self.classes)))
+    def reset_metrics(self) -> None:
+        for metric in filter(None, [*super().metrics, self.fitter.terms]):
+            metric.reset_state()
 
-    def start_head(self, evidence: Evidence) -> None:
-        chosen = self.chosen
-        self.head.start(evidence, self.trained, chosen.mean_share or 0.0)
-        self.head.store(cosine=bool(chosen.directions), crowding=chosen.crowding or 0.0)
-        self.head.weigh_descriptions(self.trained, self.classes.described)
+    def get_metrics_result(self) -> dict[str, Any]:
+        """The training logs. Metrics given to `compile` need scores, which only `evaluate` has."""
+        return self.fitter.terms.result() if self.fitter.terms else {}
 
-    def follow_head(self, changed: np.ndarray) -> None:
-        """Refits whatever else depends on the prototypes of the classes in the mask `changed`."""
+    # Later evidence.
 
-    def twin(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
-        """An untrained model of this kind for a fold. Only a transductive one reads `held_out`."""
-        known = {"classes": self.classes, "seed": self.seed, "source": self.source}
-        arguments = {**known, **settings.as_dict(), **arguments}
-        twin = type(self)(**arguments)
-        twin.is_twin, twin.history = True, None
-        if self.compiled:
-            twin.compile(type(self.optimizer).from_config(self.optimizer.get_config()))
-        return twin
+    def add_classes(
+        self,
+        names: Sequence[str],
+        attributes: Any = None,
+        parents: Mapping[str, str | Sequence[str]] | None = None,
+    ) -> None:
+        """Appends unseen classes. No weight changes, and neither do the other classes' scores.
 
-    def forget_compiled(self) -> None:
-        """Compiled functions hold the variables that they were traced with."""
-        self._scorer, self.train_function = scoring.CompiledScorer(self), None
+        Args:
+            names: The new classes.
+            attributes: `[new classes, attributes]`, on the scale of the training attributes, in
+                any form that `Classes` takes.
+            parents: For some or all of the new classes, their parents in the model's graph.
+        """
+        self.require_fitted()
+        classes = self.classes.extended(names, attributes, parents)
+        classes.require_evidence(np.arange(len(classes)) < len(self.classes))
+        self.adopt_classes(classes)
+
+    def adopt_classes(self, classes: Classes) -> None:
+        """Takes `classes`, which are the present ones and then any more."""
+        if len(classes) > len(self.classes):
+            self.fitter.validation = None
+            updating.grow(self, classes)
+
+    def add_examples(self, x: Any, y: Any = None) -> None:
+        """Moves prototypes towards labelled rows. No weight changes, and no training row is needed.
+
+        A name that the model lacks becomes a class, with no description. In the figures, a class
+        that was unseen stays so.
+        """
+        self.require_fitted()
+        if isinstance(x, batches.BATCHED):
+            gathered = batches.first_batches(x, None)
+            x, y = batches.features_of(gathered), batches.labels_of(gathered)
+        classes = self.classes.with_classes_of(y)
+        rows = inputs.read_rows(x, y, classes, self.source, self.width)
+        if not len(rows):
+            raise InputError("There are no examples to add.")
+        self.adopt_classes(classes)
+        updating.add_examples(self, rows)
+
+    def add_unlabelled(self, x: Any) -> None:
+        """Moves prototypes towards the rows that seem theirs, in a pile that may hold anything.
+
+        `x` is features, batches of them, or a function that gives blocks of them afresh.
+        """
+        self.require_fitted()
+        updating.add_pile(self, inputs.repeatable_blocks(x, self.source, self.width))
+
+    def relocate(self, backbones: str | Path | Sequence[str | Path]) -> None:
+        """Says where its pretrained models now are: in folders, or at `hf://NAME@REVISION`."""
+        updating.relocate(self, backbones)
+
+    @property
+    def is_few_shot(self) -> bool:
+        """Whether it was given examples of a class that is unseen in the figures."""
+        return bool((self.shown & ~self.seen).any())
+
+    def has_met(self, features: Any) -> bool:
+        """Whether figures on these rows are transductive, as the model was given some of them."""
+        if self.transductive or not len(self.pile_hashes):
+            return self.transductive
+        return shares_rows(self.pile_hashes, features)
+
+    # Saving.
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """As Keras's. Variables whose shapes follow the data take those of `weights`."""
+        if len(weights) == len(self.weights):
+            given = dict(zip(map(id, self.weights), weights, strict=True))
+            for layer in states_of(self):
+                layer.store(**{variable.name: given[id(variable)] for variable in layer.weights})
+            self.forget_compiled()
+        super().set_weights(weights)
+
+    def export(self, filepath: Any, format: str = "tf_saved_model", **options: Any) -> Any:
+        """As Keras's. The endpoint `serve` takes features, and gives calibrated scores."""
+        self.require_fitted()
+        options.setdefault("input_signature", [tf.TensorSpec((None, self.width), tf.float32)])
+        return super().export(filepath, format, **options)
+
+    def get_config(self) -> dict[str, Any]:
+        return self.settings.as_dict() | {
+            "name": self.name,
+            "seed": self.seed,
+            "format_version": FORMAT_VERSION,
+            "classes": self.classes.get_config(),
+            "source": dataclasses.asdict(self.source),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        others = dict(config)
+        version = check_format(others.pop("format_version"), "This model")
+        classes = Classes.from_config(others.pop("classes"))
+        source = Source.from_config(others.pop("source"))
+        if version < 3 and (view := source.worded_view) and view[1].backbone in classes.text_models:
+            model = classes.text_models[str(view[1].backbone)]  # It has the rows' own weights.
+            classes.text_models[str(model.backbone)] = dataclasses.replace(
+                model, weights=view[1].weights
+            )
+        return cls(classes, source=source, **cls.SETTINGS.migrated(others, version))
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        masks = {name: np.flatnonzero(getattr(self, name)).tolist() for name in ("seen", "trained")}
+        return (
+            {"width": self.width, "chosen": self.chosen.as_dict(), **masks} if self.width else None
+        )
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        self.width, everyone = config["width"], np.arange(len(self.classes))
+        if "seen" in config:
+            self.seen = np.isin(everyone, config["seen"])
+            self.trained = np.isin(everyone, config.get("trained", config["seen"]))
+        self.chosen = self.settings.replace(
+            **self.SETTINGS.without_retired(config.get("chosen", {}))
+        )
+        with devices.scope(self.strategy), float32_layers(), fitting.seeded_initializers(self.seed):
+            self.build((None, self.width))
+            # A layer that is not built yet takes its shapes from a call.
+            if not all(layer.built for layer in self.layers):
+                self.embed_examples(tf.zeros((1, self.width)))
+                self.embed_classes(self.describe(self.classes.attributes[:1], np.zeros(1, int)))
+
+    def save_own_variables(self, store: Any) -> None:
+        super().save_own_variables(store)
+        store["format_version"] = np.array(FORMAT_VERSION)
+        store["transductive"], store["shown"] = np.array(self.transductive), self.shown
+        store["pile_hashes"], store["labelled_hashes"] = self.pile_hashes, self.labelled_hashes
+        if self.calibration:
+            self.calibration.save(store)
+
+    def load_own_variables(self, store: Any) -> None:
+        values = {name: np.asarray(store[name]) for name in list(store.keys())}
+        self.transductive = bool(values["transductive"])
+        self.shown = values.get("shown", np.zeros(len(self.classes), bool))
+        self.pile_hashes, self.labelled_hashes = (
+            values.get(name, np.zeros(0, np.uint64)) for name in ("pile_hashes", "labelled_hashes")
+        )
+        self.calibration = Calibration.load(values, self.seen)
+        version = int(values.get("format_version", 1 if "epochs_done" in values else 2))
+        if version > 1:
+            super().load_own_variables({k: v for k, v in values.items() if k.isdigit()})
+        if version < FORMAT_VERSION:
+            self.migrate(version, values, store)
+        self.forget_compiled()
+
+    def migrate(self, version: int, values: dict[str, np.ndarray], store: Any) -> None:
+        """Fills today's variables from the model's own `values`, and from its layers' `store`."""
+        if version == 1:
+            format_1.restore(self, values)
+        else:
+            format_2.restore(self, store)
 
     # Input.
-
-    def require_fitted(self) -> None:
-        if not self.width:
-            raise InputError("The model has seen no data. Call fit(features, labels) first.")
 
     def read_features(self, x: Any, *steps: int | None) -> Any:
         self.require_fitted()

@@ -28,6 +28,9 @@ class _NoStrategy:
     def run(self, function: Any, args: Any = ()) -> Any:
         return function(*args)
 
+    def reduce(self, operation: Any, value: Any, axis: Any) -> Any:
+        return value
+
     def scope(self) -> Any:
         return devices.scope(None)
 
@@ -91,9 +94,11 @@ class ReplicatedModel(keras.Model):
         super().__init__(name=name, dtype="float32")
         self.strategy = devices.present_strategy()
         self._steps_traced = 1
-        # Keras would deal out batches by itself, cutting episodes in two.
-        if self.strategy:
-            self._distribute_strategy = _NoStrategy()
+
+    @property
+    def distribute_strategy(self) -> Any:
+        """Under a real one, Keras would deal out batches by itself, cutting episodes in two."""
+        return _NoStrategy() if self.strategy else super().distribute_strategy
 
     def compile(self, optimizer: Any = None, loss: Any = None, **options: Any) -> None:
         """As Keras's, but by default with Adam at the settings' rate, and compiled by XLA."""

@@ -17,6 +17,7 @@ from common.errors import InputError, listing, suggestion
 RECIPES = ("tuned", "paper")
 CONDITIONING_SPACE = {"power": (0.4, 1), "shrinkage": (0.03, 10), "attribute_power": (0.4, 1)}
 SCALINGS = ("rows", "columns", "none")
+ATTRIBUTE_SCALINGS = (*SCALINGS, "centred")
 
 Figures = tuple[float | None, float, float, float]  # T1, U, S, H
 _log = logging.getLogger("gzsl")
@@ -87,11 +88,12 @@ class ZeroShotSettings(Settings):
     amsgrad: bool = setting(False)
     folds: int | None = setting(None, least=0, most=100)
     offset: float | None = setting(None)
+    temperature: float | None = setting(None, above=0)
     power: float | None = setting(None, above=0, most=1)
     scaling: str | None = setting(None, choices=SCALINGS)
     shrinkage: float | None = setting(None, least=1e-3)
     attribute_power: float | None = setting(None, above=0, most=1)
-    attribute_scaling: str | None = setting(None, choices=SCALINGS)
+    attribute_scaling: str | None = setting(None, choices=ATTRIBUTE_SCALINGS)
     directions: bool | None = setting(None)
     mean_share: float | None = setting(None, least=0, most=0.99)
     crowding: float | None = setting(None, least=-1)

@@ -3,7 +3,6 @@
 from common.errors import InputError
 
 FORMAT_VERSION = 3
-FORMAT_1_COUNT = 30  # Format 1 did not keep how many rows a seen class had, so each gets this many.
 
 
 def check_format(version: object, what: str) -> int:

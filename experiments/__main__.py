@@ -14,6 +14,7 @@ COMMANDS = {
     "reproduce": "Rebuild the papers' tables",
     "tune": "Search for settings on validation folds",
     "study": "Measure what each ingredient is worth, on validation folds",
+    "pretrain": "Train the default model's starting values again",
     "few_shot": "Learn new classes from a few examples",
     "extract": "Turn photos into features",
     "export": "Write a run as a TensorFlow SavedModel",

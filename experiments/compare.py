@@ -11,14 +11,14 @@ random choices of its unseen classes. Finished runs are kept under --out, and ar
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from absl import flags
 
 from common import catalogue
-from common.errors import InputError
 from common.files import write_text
 from experiments.shared import cli, options, tables
+from experiments.shared.places import Place
 from experiments.shared.recipes import Recipe, parse_assignments
 
 flags.DEFINE_multi_string("data", [catalogue.EMBEDDED], "A data set's name, or a folder.")
@@ -42,25 +42,11 @@ _OPENINGS = {
 }
 
 
-class Place(NamedTuple):
-    data: str
-    features: list[str]
-    splits: int
-
-    @classmethod
-    def parse(cls, text: str) -> Place:
-        given: dict[str, str] = {}
-        while (last := text.rpartition("@"))[2].startswith(("features=", "splits=")):
-            text, given = last[0], dict([last[2].split("=", 1)]) | given
-        if not given.get("splits", "0").isdecimal():
-            raise InputError(f"@splits takes a whole number. Received {given['splits']!r}.")
-        features = given["features"].split("+") if "features" in given else FLAGS.features
-        catalogue.locate(text, features, FLAGS.graph)
-        return cls(text, features, int(given.get("splits", 0)))
-
-
 def main() -> None:
-    places, out = list(map(Place.parse, FLAGS.data)), Path(FLAGS.out).expanduser()
+    places, out = (
+        [Place.parse(text, ("features", "splits")) for text in FLAGS.data],
+        Path(FLAGS.out).expanduser(),
+    )
     recipes = _recipes()
     for suffix, opening in _OPENINGS.items():
         cli.check_replaceable(out / f"compare.{suffix}", opening)
@@ -98,13 +84,10 @@ def _recipes() -> dict[str, Recipe]:
 
 def _compare(place: Place, recipes: dict[str, Recipe], out: Path) -> list[dict[str, Any]]:
     from common.evaluation import comparison
-    from common.readers.load import load_dataset
     from experiments.runs import series
     from experiments.runs.predictions import read_predictions
 
-    whole = load_dataset(
-        place.data, place.features, FLAGS.graph, FLAGS.backbone, **options.of_tables()
-    )
+    whole = place.load()
     tasks = [whole.with_other_unseen(seed) for seed in range(place.splits)] or [whole]
     title = whole.description + (f", {place.splits} class splits" if place.splits else "")
     names, records, first = whole.classes.names, [], None

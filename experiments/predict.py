@@ -88,7 +88,10 @@ def _zero_shot(path: Path) -> tuple[Any, Iterator[Any], Reading]:
         return queries, _truths(model, queries.blocks), reading
     return (
         queries,
-        map(_as_printed, rank_batches(model, queries.blocks, FLAGS.top_k, among)),
+        map(
+            _as_printed,
+            rank_batches(model, map(model.read_features, queries.blocks), FLAGS.top_k, among),
+        ),
         reading,
     )
 

@@ -10,13 +10,12 @@ import tensorflow as tf
 
 from common.data.arrays import chunks
 from common.data.dataset import Rows
-from common.evaluation.scoring import ClassTable, Embedded
 from common.layers.conditioning import condition_attributes, first_guess
 from common.layers.precision import fastest_dtype
+from common.migrations import format_1
 from common.model import ZeroShotModel
-from common.scoring.head import Evidence
+from common.scoring.table import ClassTable, Embedded, Evidence, Variants
 from common.scoring.whitening import Whitening
-from common.versions import FORMAT_1_COUNT
 from graph_prior_vae import losses
 from graph_prior_vae.classifier import LatentClassifier, drawn_rows, sample_labels
 from graph_prior_vae.gaussians import Gaussian, join, kl_divergence
@@ -81,8 +80,9 @@ class CadaVAE(ZeroShotModel):
     def describe(self, attributes: np.ndarray, labels: Any = None) -> np.ndarray:
         if self.chosen.inputs == "min_max":
             return attributes
+        chosen, trained = self.chosen, self.classes.attributes[self.trained]
         conditioned = condition_attributes(
-            attributes, self.classes.attributes[self.trained], self.chosen
+            attributes, trained, chosen.attribute_power, chosen.attribute_scaling
         )
         return _ATTRIBUTE_LENGTH * conditioned.astype(np.float32)
 
@@ -135,12 +135,18 @@ class CadaVAE(ZeroShotModel):
 
     # The logistic classifier takes the place of the prototypes.
 
-    def class_table(self, calibrated: bool = True, trial: Evidence | None = None) -> ClassTable:
+    def class_table(
+        self, offset: Any = None, trial: Evidence | None = None, variants: Variants | None = None
+    ) -> ClassTable:
+        """The classifier reads no attributes, so `variants` are compared by their latent means."""
         self.require_fitted()
         if self.classifier is None:
-            return super().class_table(calibrated, trial)
+            return super().class_table(offset, trial, variants)
+        if variants:
+            means = super().class_table(offset, trial, variants).prototypes
+            return ClassTable(2 * means, -tf.reduce_sum(tf.square(means), 1), tf.ones(len(means)))
         table = self.classifier.table.value
-        offset = self.calibrator.offset.value if calibrated else 0.0
+        offset = self.calibrator.offset.value if offset is None else offset
         return ClassTable(
             table[:, :-1],
             table[:, -1] - offset * self.trained.astype(np.float32),
@@ -186,14 +192,16 @@ class CadaVAE(ZeroShotModel):
             sources[has_row] = len(self.classes) + inverse
         return gaussians.take(sources).sample([self.seed, -1], self.chosen.sampler).numpy(), labels
 
-    def migrate_format_1(self, values: dict[str, np.ndarray], store: Any) -> None:
-        """Its `head` was the logistic classifier's table, or else the seen classes' means."""
-        super().migrate_format_1(values, store)
-        counts = np.where(self.trained, FORMAT_1_COUNT, 0)
+    def migrate(self, version: int, values: dict[str, np.ndarray], store: Any) -> None:
+        """Format 1's `head` was the logistic classifier's table, or the seen classes' means."""
+        super().migrate(version, values, store)
+        if version > 1:
+            return
+        counts = format_1.counts(self)
         if self.classifier:
             self.classifier.store(table=values["head"])
             self.start_head(Evidence(counts, np.zeros((len(counts), self.chosen.latent_units))))
         else:
             sums = np.zeros((len(counts), self.scaler.units))
-            sums[self.trained] = FORMAT_1_COUNT * values["head"]
+            sums[self.trained] = format_1.COUNT * values["head"]
             self.start_head(Evidence(counts, sums))

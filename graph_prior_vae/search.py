@@ -9,6 +9,7 @@ from tqdm import tqdm
 from common.data.dataset import Rows
 from common.evaluation.cross_validation import CrossValidation, FoldModel
 from common.evaluation.search import Search
+from common.model import ZeroShotModel
 from graph_prior_vae.settings import STATED_CLASSIFIER_EPOCHS, CadaVAESettings
 
 _COUNTS = (1, 2, 3, 5, 8, 12, STATED_CLASSIFIER_EPOCHS, 30)
@@ -28,8 +29,10 @@ class ClassifierValidation(CrossValidation):
             return super().fold_model(number, settings, epochs, [*callbacks, progress])
 
 
-def with_classifier_epochs(model: Any, rows: Rows, given: CadaVAESettings) -> CadaVAESettings:
+def with_classifier_epochs(
+    model: ZeroShotModel, rows: Rows, given: CadaVAESettings
+) -> CadaVAESettings:
     fitter, start = model.fitter, given.filled(classifier_epochs=STATED_CLASSIFIER_EPOCHS)
     fitter.validation = ClassifierValidation(model, rows, model.planned_epochs, **fitter.training)
-    fitter.search = Search(fitter.validation, given, start)
-    return fitter.search.sweep({"classifier_epochs": _COUNTS})
+    fitter.choice = search = Search(fitter.validation, given, start)
+    return search.sweep({"classifier_epochs": _COUNTS})

@@ -1,106 +1,126 @@
-"""The predicate `has(x, attribute)`, and the conjunct "shows its class's attributes"."""
+"""The predicate `has(x, attribute)`: a classifier for each attribute, and what each class wants."""
 
 from __future__ import annotations
+
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.errors import InputError
 from common.layers.attributes import LinearProbe, NaiveBayes, degrees
+from common.layers.geometry import over
 from common.layers.state import State
+from common.scoring.moments import column_moments
 from common.scoring.straying import Straying
 
 _SOFTENING = 5  # Neighbouring columns stray together, which naive Bayes counts many times over.
+_COLUMNS = 128  # which naive Bayes reads, at most
+_SURVEYED_ROWS = 2_000
 
 
-class BayesReader(keras.layers.Layer):
+class Wanted(NamedTuple):
+    """What the classes' attributes ask of a row."""
+
+    wanted: Any  # [classes, attributes]: each degree, from 0 to 1
+    heeded: Any  # [classes, attributes]: each one's share of the class's error
+    variance: Any  # of the degrees among the classes that trained, as a mean over the attributes
+
+    @classmethod
+    def of(cls, attributes: np.ndarray, known: np.ndarray, trained: np.ndarray) -> Wanted:
+        """For classes with these `attributes`, given those of the `trained` ones."""
+        heeded = known & (np.ptp(trained, axis=0) > 0)
+        shares = (heeded / np.maximum(heeded.sum(axis=1, keepdims=True), 1)).astype(np.float32)
+        variances = degrees(trained, trained).var(axis=0)
+        variance = variances[variances > 0].mean() if variances.any() else 1
+        return cls(degrees(attributes, trained), shares, np.float32(variance))
+
+
+class BayesReader(NamedTuple):
     """The mean of two naive Bayes classifiers: on the readings, and on how far they stray."""
 
-    def __init__(self) -> None:
-        super().__init__(dtype="float32")
-        self.straying, self.of_readings, self.of_straying = Straying(), NaiveBayes(), NaiveBayes()
-        self.built = True
+    columns: Any
+    straying: Straying
+    of_readings: NaiveBayes
+    of_straying: NaiveBayes
 
-    def adapt(self, rows: Rows, has: np.ndarray) -> None:
-        self.straying.adapt(rows.features)
-        self.of_readings.adapt(rows, tf.identity, has)
-        self.of_straying.adapt(rows, self.straying.call, has)
+    @classmethod
+    def of(cls, rows: Rows, columns: np.ndarray, has: np.ndarray) -> BayesReader:
+        """`has` is `[classes, attributes]`, for the classes of the `rows` in order."""
+        rows = Rows(rows.features[:, columns], rows.labels)
+        straying = Straying.of(np.asarray(rows.features))
+        of_readings, of_straying = (
+            NaiveBayes.of(*column_moments(rows, view), has)
+            for view in (tf.identity, straying.__call__)
+        )
+        return cls(columns, straying, of_readings, of_straying)
 
     def truths(self, features: tf.Tensor) -> tf.Tensor:
-        of_straying = self.of_straying.log_odds(self.straying.call(features)) / _SOFTENING
-        return (tf.sigmoid(self.of_readings.log_odds(features)) + tf.sigmoid(of_straying)) / 2
+        readings = tf.gather(features, tf.cast(self.columns, tf.int32), axis=1)
+        of_straying = self.of_straying.log_odds(self.straying(readings)) / _SOFTENING
+        return (tf.sigmoid(self.of_readings.log_odds(readings)) + tf.sigmoid(of_straying)) / 2
+
+
+def telling_columns(sample: Rows) -> np.ndarray:
+    """The columns in which classes differ most, by their means or by their spreads."""
+    varying = np.flatnonzero(np.ptp(sample.features, axis=0) > 0)
+    if len(varying) <= _COLUMNS:
+        return varying if len(varying) else np.arange(1)
+    some = sample.take(np.arange(0, len(sample), 1 + len(sample) // _SURVEYED_ROWS))
+    means, variances = (part[:, varying] for part in column_moments(some, tf.identity))
+    total = variances.mean(axis=0) + means.var(axis=0) + 1e-30
+    gains = np.log(total) - np.log(variances + total / 10).mean(axis=0)  # in log-likelihood
+    return np.sort(varying[np.argsort(-gains, kind="stable")[:_COLUMNS]])
+
+
+def mixed(bayes: Any, probe: Any, bayes_share: Any) -> tf.Tensor:
+    """`has` `[rows, attributes]`, from the two readers' truths."""
+    return probe + over(bayes_share, 2) * (bayes - probe)
 
 
 class AttributePredicates(keras.layers.Layer):
-    """A classifier for each attribute: naive Bayes on measurements, or else a linear probe.
+    """The readers' variables. A reader with no share is empty.
 
     Attributes:
-        conjunct: Its `wanted` `[classes, attributes]` is each class's degree of each attribute, and
-            `heeded` how much each counts. `rivals` is for `among_novel`.
-            `weight` is that of the conjunct in `isOfClass`.
+        conjunct: The `weight` of "shows its attributes", and its `rivals`: see `conjuncts`.
     """
 
-    def __init__(self, on_measurements: bool) -> None:
+    def __init__(self) -> None:
         super().__init__(dtype="float32")
-        self.bayes = BayesReader() if on_measurements else None
-        self.probe = LinearProbe()
-        self.conjunct = State(
-            wanted=np.zeros((0, 0)), heeded=np.zeros((0, 0)), rivals=np.zeros(0), weight=0
-        )
+        self.bayes = State(columns=np.zeros(0), share=0)
+        self.straying = State(**Straying()._asdict())
+        self.of_readings, self.of_straying = (State(**NaiveBayes()._asdict()) for _ in range(2))
+        self.probe = State(**LinearProbe()._asdict())
+        self.conjunct = State(rivals=np.zeros(0), weight=0)
         self.built = True
 
-    def describe(self, classes: Classes, trained: np.ndarray) -> None:
-        reference = classes.attributes[trained | ~trained.any()]
-        heeded = classes.known & (np.ptp(reference, axis=0) > 0)
-        shares = heeded / np.maximum(heeded.sum(axis=1, keepdims=True), 1)
-        rivals = self.conjunct.rivals.numpy()  # Classes that come later must change no score.
-        if not len(rivals):
-            rivals = ~trained | trained.all()
-        rivals = np.pad(rivals, (0, len(classes) - len(rivals)))
-        self.conjunct.store(
-            wanted=degrees(classes.attributes, reference), heeded=shares, rivals=rivals
-        )
+    @property
+    def can_read(self) -> bool:
+        return bool(self.bayes.columns.shape[0] or self.probe.bias.shape[0])
 
-    def adapt(
-        self, prototypes: np.ndarray, trained: np.ndarray, weight: float, cosine: bool
-    ) -> None:
-        """At a `weight` of 1, trained classes lie as far apart by attributes as by prototypes."""
-        wanted, heeded = (v.numpy()[trained] for v in (self.conjunct.wanted, self.conjunct.heeded))
-        if self.bayes is None:
-            self.probe.adapt(prototypes, wanted)
-        by_prototypes = 1.0 if cosine else prototypes.var(axis=0).sum()
-        by_attributes = heeded.mean(axis=0) @ wanted.var(axis=0)
-        self.conjunct.store(weight=weight * by_prototypes / max(by_attributes, 1e-9))
+    def fit_bayes(self, sample: Rows, has: np.ndarray, share: float) -> None:
+        self.bayes.store(share=share)
+        if share:
+            reader = BayesReader.of(sample, telling_columns(sample), has)
+            self.bayes.store(columns=reader.columns)
+            for name in BayesReader._fields[1:]:
+                getattr(self, name).store(**getattr(reader, name)._asdict())
+
+    def fit_probe(self, prototypes: np.ndarray, has: np.ndarray) -> None:
+        if self.bayes.share.numpy() < 1:
+            self.probe.store(**LinearProbe.of(prototypes, has)._asdict())
 
     def truths(self, features: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
         """`has`, as `[rows, attributes]`."""
-        if self.bayes is None and not self.probe.bias.shape[0]:
+        if not self.can_read:
             raise InputError("This model has no attribute classifiers, as no class has trained.")
-        return self.bayes.truths(features) if self.bayes else self.probe.truths(points)
-
-    def errors(self, truths: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        """`[rows, labels]`: the mean squared gap between each `has` and what the class wants."""
-        wanted, heeded = (
-            tf.gather(part.value, labels) for part in (self.conjunct.wanted, self.conjunct.heeded)
-        )
-        errors = tf.matmul(tf.square(truths), heeded, transpose_b=True)
-        errors -= 2 * tf.matmul(truths, heeded * wanted, transpose_b=True)
-        return errors + tf.reduce_sum(heeded * tf.square(wanted), axis=1)
-
-
-def among_novel(
-    near: tf.Tensor, shows: tf.Tensor, novelty: tf.Tensor, rivals: tf.Tensor
-) -> tf.Tensor:
-    """`shows`, so weighed that it says which novel class a row is of, and not whether it is of one.
-
-    Attribute classifiers fit the classes that they were trained on too well to be fair to the
-    others. So the best of the `rivals`, a mask, keeps the score that the best had by `near` alone.
-    """
-    outside = tf.where(rivals > 0, 0.0, -1e30)
-    before, after = (
-        tf.reduce_max(logs + outside, 1, keepdims=True) for logs in (near, near + novelty * shows)
-    )
-    return novelty * (shows - (after - before))
+        found = []
+        if self.bayes.columns.shape[0]:
+            parts = (part.read(NaiveBayes) for part in (self.of_readings, self.of_straying))
+            reader = BayesReader(self.bayes.columns.value, self.straying.read(Straying), *parts)
+            found.append(reader.truths(features))
+        if self.probe.bias.shape[0]:
+            found.append(self.probe.read(LinearProbe).truths(points))
+        return mixed(found[0], found[-1], self.bayes.share.value)

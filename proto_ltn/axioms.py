@@ -8,29 +8,24 @@ from proto_ltn.operators import Exists, Forall, ForallByLogProduct, ForallByMean
 from proto_ltn.world import World, ZeroShotWorld
 
 
-def affirmative(world: World, p: float, exclusive: bool = False, lengths: bool = False) -> Formula:
+def affirmative(world: World, p: float, exclusive: bool = False) -> Formula:
     """Eq. 18, as a log-truth: every query is of its own class.
 
     The paper's guard, label = class, leaves one prototype for each query. Pairing them up
     gives the same value without the table, unless exclusivity needs the other classes.
-
-    Args:
-        lengths: Whether it also holds of lengths, where `isOfClass` compares only directions.
     """
     if exclusive:
-        body = world.is_of_class([world.queries, world.prototypes], log=True, exclusive=True)
+        body = world.is_near([world.queries, world.prototypes], log=True, exclusive=True)
         guard = equal([world.labels, world.classes])
         return ForallByLogProduct([world.queries, world.prototypes], body, mask=guard, p=p)
     pairs = ltn.diag(world.queries, world.own_prototypes)
-    body = world.is_of_class(pairs, log=True)
-    if lengths:
-        body.tensor = world.is_of_class.model.with_lengths(body.tensor, *(x.tensor for x in pairs))
+    body = world.is_near(pairs, log=True)
     return ForallByLogProduct(pairs, body, p=p)
 
 
 def negative(world: World, p: float, exclusive: bool = False) -> Formula:
     """Eq. 19: no query is of any other class."""
-    body = Not(world.is_of_class([world.queries, world.prototypes], exclusive=exclusive))
+    body = Not(world.is_near([world.queries, world.prototypes], exclusive=exclusive))
     guard = Not(equal([world.labels, world.classes]))
     return ForallByMean(world.queries, ForallByMean(world.prototypes, body, mask=guard, p=p), p=p)
 

@@ -82,7 +82,7 @@ class FewShotProtoLTN(replicated.ReplicatedModel):
         )
 
     def _world(self, support: Any, numbers: Any, ways: int, queries: Any, labels: Any) -> World:
-        world = World(self.knowledge.is_of_class, ltn.Variable("query", queries), labels)
+        world = World(self.knowledge, ltn.Variable("query", queries), labels)
         world.prototypes, world.classes = get_prototypes(
             ltn.Variable("support", support), ltn.Variable("support", numbers), ways
         )

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from ltn.core import Formula
 
 from common.errors import InputError
 from common.layers.precision import float32_layers
 from proto_ltn.axioms import affirmative, negative
-from proto_ltn.predicates import Distance, IsOfClass, Relation
+from proto_ltn.predicates import Distance, IsNear, IsOfClass, Relation
 from proto_ltn.settings import LogicSettings
 from proto_ltn.world import World
 
@@ -49,15 +50,15 @@ class KnowledgeBase(keras.layers.Layer):
             self.names.append(name_of(axiom))
 
     @float32_layers()
-    def build(self, input_shape: tuple[int | None, int], cosine: Any = None) -> None:
-        """`cosine` is as for `Distance`. By default, the `predicate` setting decides."""
-        if self.settings.predicate == "relation":
-            self.similarity = Relation(input_shape[-1], self.seed)
+    def build(self, input_shape: tuple[int | None, int], shape: Any = None) -> None:
+        """`shape` is as for `Distance`. By default, it is the paper's `predicate`."""
+        settings = self.settings
+        if settings.predicate == "relation":
+            self.similarity = stated = Relation(input_shape[-1], self.seed)
         else:
-            self.similarity = Distance(
-                self.settings.alpha, cosine or self.settings.predicate == "cosine"
-            )
-        self.is_of_class = IsOfClass(self.similarity)
+            stated = Distance(settings.alpha, lambda: (settings.predicate == "cosine", None))
+            self.similarity = Distance(settings.alpha, shape) if shape else stated
+        self.is_near, self.is_of_class = IsNear(stated), IsOfClass(self.similarity)
 
     def terms(self, world: World, share: float = 1.0) -> dict[str, tf.Tensor]:
         """The loss and each axiom's truth. The affirmative's is per query, as it underflows.
@@ -65,9 +66,7 @@ class KnowledgeBase(keras.layers.Layer):
         `share` is this world's part of a batch. Only the affirmative axiom is a sum over its rows.
         """
         settings, p = self.settings, self.settings.p_forall
-        log_truth = affirmative(
-            world, p, settings.exclusive, settings.predicate == "euclidean"
-        ).tensor
+        log_truth = affirmative(world, p, settings.exclusive).tensor
         queries = tf.cast(tf.shape(world.queries.tensor)[0], tf.float32)
         terms = {"affirmative": tf.exp(log_truth * p / queries)}
         if settings.negative_weight:
@@ -119,6 +118,18 @@ def evaluate(axiom: Any, world: World) -> Formula:
     if not isinstance(formula, Formula):
         raise InputError(f"{name_of(axiom)!r} must return an ltn formula, not {type(formula)}.")
     return formula
+
+
+def truth_of(formula: Axiom, world: Callable[[], World]) -> Any:
+    """A number, or an array with an axis for each free variable."""
+    check_axiom(formula, world, weights=None)
+    truth = evaluate(formula, world()).tensor.numpy()
+    if np.isnan(truth).any():
+        raise InputError(
+            "The formula's truth is NaN, as ltn's quantifiers give over an empty variable. "
+            "Use proto_ltn.Forall or proto_ltn.Exists."
+        )
+    return truth if truth.ndim else float(truth)
 
 
 def check_axiom(axiom: Axiom, world: Callable[[], World], weights: Sequence[Any] | None) -> None:

@@ -1,4 +1,4 @@
-"""The `isOfClass` predicate, and its two groundings. They compute log-truths."""
+"""The `isOfClass` predicate, and the two groundings of its nearness. They compute log-truths."""
 
 from __future__ import annotations
 
@@ -11,29 +11,22 @@ import tensorflow as tf
 from ltn.core import Formula, Term
 
 from common.errors import InputError
-from common.layers.geometry import lengths, squared_distances, unit_if
+from common.layers.geometry import heavy_tailed, over, paired_distances, squared_distances
 
 RELATION_UNITS = 128
 
 
 class Prototypes(ltn.Variable):
-    """Classes, as `isOfClass` sees them.
+    """Classes, as `isOfClass` sees them. Their `numbers` are their positions among all."""
 
-    Attributes:
-        table: Their rows of a fitted model's `ClassTable`, or None in training.
-        numbers: Their positions among the classes, or None for all of them.
-    """
-
-    def __init__(
-        self, label: str, points: tf.Tensor, table: Any = None, numbers: Any = None
-    ) -> None:
+    def __init__(self, label: str, points: tf.Tensor, numbers: Any) -> None:
         super().__init__(label, points)
-        self.table, self.numbers = table, numbers
+        self.numbers = numbers
 
     def only(self) -> Term:
         """The first of them, as a term with no free variable."""
         term = Term(self.tensor[0], free_vars=[])
-        term.table, term.numbers = self.table, self.numbers
+        term.numbers = self.numbers
         return term
 
 
@@ -42,48 +35,41 @@ class Examples(ltn.Variable):
 
     Attributes:
         readings: A function that gives `has` for each row and attribute.
-        conjuncts: A function that gives the log-truths `[rows, classes]` of the other predicates,
-            or None.
+        logs: A function that gives the whole conjunction, for each row and each of all the classes.
     """
 
     def __init__(
-        self, label: str, points: tf.Tensor, readings: Any = None, conjuncts: Any = None
+        self, label: str, points: tf.Tensor, readings: Callable[[], Any], logs: Callable[[], Any]
     ) -> None:
         super().__init__(label, points)
-        self.readings, self.conjuncts = readings, conjuncts
+        self.readings, self.logs = readings, logs
+
+
+def nearness(points: Any, prototypes: Any, alpha: Any, cosine: Any, tail: Any) -> tf.Tensor:
+    """`[n, m]`: Eq. 16's log-truth, -alpha d^2, with a heavy `tail` unless that is None."""
+    squares = squared_distances(points, prototypes, cosine)
+    return -over(alpha, 2) * (squares if tail is None else heavy_tailed(squares, over(tail, 2)))
 
 
 class Distance(keras.layers.Layer):
-    """Eq. 16: log isOfClass = -alpha d^2, with d Euclidean, or between the vectors at length one.
+    """Eq. 16, as `nearness`.
 
     Args:
-        cosine: Whether it is the second, or a function that reads that from a variable.
+        shape: A function that gives its `cosine` and `tail`, which may be variables.
     """
 
-    def __init__(self, alpha: float, cosine: bool | Callable[[], Any]) -> None:
+    def __init__(self, alpha: float, shape: Callable[[], tuple[Any, Any]]) -> None:
         super().__init__()
-        self.alpha, self.cosine = alpha, cosine if callable(cosine) else lambda: cosine
+        self.alpha, self.shape = alpha, shape
 
     def call(self, pair: Sequence[tf.Tensor]) -> tf.Tensor:
         """Two `[n, units]` tensors, row by row, to `[n]`."""
-        points, prototypes = (unit_if(self.cosine(), x) for x in pair)
-        return -self.alpha * tf.reduce_sum(tf.square(points - prototypes), -1)
+        cosine, tail = self.shape()
+        squares = paired_distances(pair[0], pair[1], cosine)
+        return -self.alpha * (squares if tail is None else heavy_tailed(squares, tail))
 
     def table(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
-        """`[n, units]` and `[m, units]` to `[n, m]`."""
-        return -self.alpha * squared_distances(points, prototypes, self.cosine())
-
-    def with_lengths(self, logs: tf.Tensor, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
-        """Paired log-truths, weighted by both lengths, and conjoined with "the lengths are equal".
-
-        For a cosine predicate that restores the Euclidean Eq. 16, whose maximum has a closed form:
-        |x - p|^2 = |x| |p| |x / |x| - p / |p||^2 + (|x| - |p|)^2.
-        """
-        if self.cosine() is False:
-            return logs
-        first, second = lengths(points), lengths(prototypes)
-        conjoined = first * second * logs - self.alpha * tf.square(first - second)
-        return tf.where(tf.cast(self.cosine(), tf.bool), conjoined, logs)
+        return nearness(points, prototypes, self.alpha, *self.shape())
 
 
 class Relation(keras.layers.Layer):
@@ -110,10 +96,8 @@ class Relation(keras.layers.Layer):
         return self.call([points[:, None], prototypes[None]])
 
 
-class IsOfClass(ltn.Predicate):
-    """`isOfClass([points, prototypes])`: near the prototype, and whatever else is conjoined.
-
-    For a fitted model's classes, that is their priors and, for rows, the other predicates.
+class IsNear(ltn.Predicate):
+    """The paper's `isOfClass([points, prototypes])`, which is nearness alone.
 
     Over two different variables, `ltn` would tile both to points x prototypes x units. This
     hands it the grounding's table instead, which has the same values.
@@ -124,30 +108,26 @@ class IsOfClass(ltn.Predicate):
     ) -> Formula:
         """With `log`, log-truths. With `exclusive`, each point's truths sum to one."""
         points, prototypes = terms
-        variables = [*points.free_vars, *prototypes.free_vars]
-        if len(points.free_vars) == len(prototypes.free_vars) == 1 and len(set(variables)) == 2:
-            logs = Formula(self.model.table(points.tensor, prototypes.tensor), variables)
-        elif exclusive:
+        variables = list(dict.fromkeys([*points.free_vars, *prototypes.free_vars]))
+        is_table = len(points.free_vars) == len(prototypes.free_vars) == 1 < len(variables)
+        if exclusive and not is_table:
             raise InputError("An exclusive isOfClass needs two different variables.")
-        else:
-            logs = super().__call__([points, prototypes])
-        if getattr(prototypes, "table", None) is not None:
-            logs = _conjoined(logs, points, prototypes)
-        values = tf.nn.log_softmax(logs.tensor) if exclusive else logs.tensor
-        return Formula(values if log else tf.exp(values), logs.free_vars)
+        logs = self.logs(points, prototypes, is_table)
+        logs = tf.nn.log_softmax(logs) if exclusive else logs
+        return Formula(logs if log else tf.exp(logs), variables)
+
+    def logs(self, points: Term, prototypes: Term, is_table: bool) -> tf.Tensor:
+        if is_table:
+            return self.model.table(points.tensor, prototypes.tensor)
+        return super().__call__([points, prototypes]).tensor
 
 
-def _conjoined(near: Formula, points: Any, classes: Any) -> Formula:
-    """Product logic's weighted conjunction, in log-truths."""
-    shape = [-1 if variable in classes.free_vars else 1 for variable in near.free_vars]
-    sharpness, prior = (
-        tf.reshape(part, shape) for part in (classes.table.sharpness, classes.table.bias)
-    )
-    logs = sharpness * near.tensor + prior
-    if getattr(points, "conjuncts", None):
-        others = points.conjuncts()
-        if classes.numbers is not None:
-            is_paired = points.free_vars == classes.free_vars
-            others = tf.gather(others, classes.numbers, axis=1, batch_dims=int(is_paired))
-        logs += tf.reshape(others, tf.shape(logs))
-    return Formula(logs, near.free_vars)
+class IsOfClass(IsNear):
+    """Of rows and classes it is the whole of `conjuncts`. Other points can only be near."""
+
+    def logs(self, points: Term, prototypes: Term, is_table: bool) -> tf.Tensor:
+        if not isinstance(points, Examples) or not hasattr(prototypes, "numbers"):
+            return super().logs(points, prototypes, is_table)
+        is_paired = points.free_vars == prototypes.free_vars
+        numbers = prototypes.numbers if prototypes.free_vars else prototypes.numbers[0]
+        return tf.gather(points.logs(), numbers, axis=1, batch_dims=int(is_paired))

@@ -15,6 +15,8 @@ from common.data import blanks
 from common.data.classes import Classes
 from common.data.rules import Rule
 from common.layers.attributes import degrees
+from common.scoring.table import ClassTable, Embedded
+from proto_ltn.conjuncts import Conjunct
 from proto_ltn.operators import And, Not, Or
 
 _Either = ltn.Wrapper_Connective(ltn.fuzzy_ops.Or_Max())
@@ -33,20 +35,30 @@ def as_formula(rule: Rule) -> Callable[[Any], Formula]:
     return formula
 
 
-def with_rules(
-    errors: tf.Tensor,
-    classes: Classes,
-    trained: np.ndarray,
-    labels: tf.Tensor,
-    has: tf.Tensor,
-    near: tf.Tensor,
-) -> tf.Tensor:
-    """`errors` `[rows, labels]`, but for a class with a rule, minus its log-truth for each fact.
+class ObeysRule(Conjunct):
+    """For a class with a rule, the rule's log-truth for each of its facts.
 
     A fact's truth is exp(-d^2), where `has` falls d short of its usual degree among the classes of
     which the fact holds. That puts a rule on the scale of a whole row of attributes.
-    A row is of a parent as far as the scores `near` give it to the trained classes beneath.
+    A row is of a parent as far as the other conjuncts give it to the trained classes beneath.
     """
+
+    name, among_novel = "obeys the rule", True
+
+    def __init__(
+        self, weight: Any, classes: Classes, trained: np.ndarray, temperature: Any
+    ) -> None:
+        super().__init__(weight)
+        self.classes, self.trained, self.temperature = classes, trained, temperature
+
+    def logs(self, rows: Embedded, table: ClassTable, so_far: Any) -> tf.Tensor:
+        labels, near = table.others.labels, so_far / self.temperature
+        return _log_truths(self.classes, self.trained, labels, rows.readings.has, near)
+
+
+def _log_truths(
+    classes: Classes, trained: np.ndarray, labels: tf.Tensor, has: tf.Tensor, near: tf.Tensor
+) -> tf.Tensor:
     reference = classes.attributes[trained]
     low, high = degrees(np.stack(blanks.levels(reference)), reference)
 
@@ -68,5 +80,5 @@ def with_rules(
     numbers = np.full(len(classes), -1)
     numbers[[classes.index[name] for name in classes.rules]] = range(len(sizes))
     own = tf.gather(numbers, labels)
-    shortfalls = -tf.math.log(tf.maximum(truths, 1e-30)) / sizes
-    return tf.where(own >= 0, tf.gather(shortfalls, tf.maximum(own, 0), axis=1), errors)
+    logs = tf.math.log(tf.maximum(truths, 1e-30)) / sizes
+    return tf.where(own >= 0, tf.gather(logs, tf.maximum(own, 0), axis=1), 0.0)

@@ -8,6 +8,7 @@ from common.errors import InputError
 from common.settings import CONDITIONING_SPACE, Figures, Settings, ZeroShotSettings, setting
 
 _WEIGHTS = (r"(?=.*[1-9])\d*\.?\d+(,\d*\.?\d+)+", "a number for each view, such as 1,0.3")
+_SCALINGS = (r"(?=.*[1-9])\d*\.?\d+(,\d*\.?\d+){3}", "four numbers, such as 1,0,0,0.5")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,29 +67,29 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
     hidden_units: int = setting(1600, least=1, most=65_536)
     l2: float = setting(1e-5, least=0)
     # The kernel grounding.
+    steps: int = setting(15, least=0, most=10_000)
     ridge: float | None = setting(None, least=1e-5)
     kernel_width: float | None = setting(None, least=0.01)
+    scaling_weights: str | None = setting(None, pattern=_SCALINGS)
     graph_weight: float | None = setting(None, least=0)
     text_weight: float | None = setting(None, least=0)
+    word_share: float | None = setting(None)
     miss_shrinkage: float | None = setting(None, least=0)
-    spread: float | None = setting(None, least=0)
-    # The conjuncts of isOfClass.
-    stray_share: float | None = setting(None, least=0, most=1)
     view_weights: str | None = setting(None, pattern=_WEIGHTS)
+    column_share: float | None = setting(None, least=0, most=1)
+    stray_share: float | None = setting(None, least=0, most=1)
+    # A class's prior.
+    fade: float | None = setting(None, above=0)
+    spread: float | None = setting(None, above=-1)
+    miss_bonus: float | None = setting(None)
+    restraint: float | None = setting(None)
+    # The conjuncts of isOfClass.
+    cosine: float | None = setting(None, least=0, most=1)
+    tail: float | None = setting(None, least=0)
     attribute_model: str | None = setting(None, choices=("bayes", "linear"))
+    bayes_share: float | None = setting(None, least=0, most=1)
     attribute_weight: float | None = setting(None, least=0)
     name_weight: float | None = setting(None, least=0)
-
-    def weights_of_views(self, count: int) -> list[float]:
-        return (
-            list(map(float, self.view_weights.split(","))) if self.view_weights else [1.0] * count
-        )
-
-    @property
-    def of_kernel(self) -> tuple[Any, ...]:
-        """The values on which the kernel depends."""
-        weights = (self.graph_weight, self.text_weight)
-        return self.attribute_power, self.attribute_scaling, self.kernel_width, *weights
 
     def search_space(self) -> dict[str, Any]:
         if self.grounding == "network":  # the authors' grid
@@ -97,14 +98,7 @@ class ProtoLTNSettings(LogicSettings, ZeroShotSettings):
                 "alpha": [1e-3, 1e-4, 1e-5],
                 "l2": [1e-3, 1e-4, 1e-5],
             }
-        return CONDITIONING_SPACE | {
-            "ridge": (0.003, 3),
-            "kernel_width": (0.02, 4),
-            "graph_weight": (0, 1.5),
-            "miss_shrinkage": (0, 2),
-            "crowding": (0, 0.3),
-            "mean_share": (0.1, 0.95),
-        }
+        return dict(CONDITIONING_SPACE)  # Episodes train the others.
 
     @classmethod
     def migrated(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import functools
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import ltn
 import numpy as np
 import tensorflow as tf
 
+from common.base import PrototypeModel
 from common.data.graph import LabelGraph
 from common.errors import InputError
+from common.layers.attributes import degrees
 from common.names import NameIndex
-from proto_ltn.predicates import Examples, IsOfClass, Prototypes
+from proto_ltn.attributes import AttributePredicates
+from proto_ltn.predicates import Examples, IsNear, IsOfClass, Prototypes
+
+
+class Predicates(Protocol):
+    is_near: IsNear
+    is_of_class: IsOfClass
 
 
 class World:
@@ -28,13 +36,15 @@ class World:
         prototypes: One for each class in training, or in the episode.
         classes: Each prototype's class number.
         is_of_class: The predicate, over a variable of points and one of prototypes.
+        is_near: The same as the paper states it, by Eq. 16 or 17 alone. Its own axioms use this.
     """
 
     prototypes: ltn.Variable
     classes: ltn.Variable
 
-    def __init__(self, is_of_class: IsOfClass, queries: ltn.Variable, labels: Any) -> None:
-        self.is_of_class, self.queries, self._labels = is_of_class, queries, labels
+    def __init__(self, predicates: Predicates, queries: ltn.Variable, labels: Any) -> None:
+        self.is_near, self.is_of_class = predicates.is_near, predicates.is_of_class
+        self.queries, self._labels = queries, labels
 
     @cached_property
     def labels(self) -> ltn.Variable:
@@ -58,34 +68,41 @@ class ZeroShotWorld(World):
     Each is computed only if an axiom reads it.
 
     Args:
-        model: A `ProtoLTN`.
-        table: Its `ClassTable`, with no bias above 0. Training goes without, and so with
-            Eq. 16 alone.
+        offset: In place of the calibrated one, in training.
     """
 
     def __init__(
-        self, model: Any, features: tf.Tensor, labels: Any, unlabelled: Any, table: Any = None
+        self,
+        model: PrototypeModel,
+        predicates: Predicates,
+        readers: AttributePredicates,
+        features: tf.Tensor,
+        labels: Any,
+        unlabelled: Any,
+        offset: float | None = None,
     ) -> None:
-        self._model, self._unlabelled, self._table = model, unlabelled, table
-        self._seen = np.flatnonzero(model.trained)
-        super().__init__(model.knowledge.is_of_class, self._embedded("query", features), labels)
+        self._model, self._readers, self._unlabelled = model, readers, unlabelled
+        self._seen, self._offset = np.flatnonzero(model.trained), offset
+        super().__init__(predicates, self._embedded("query", features), labels)
 
     def _embedded(self, label: str, features: tf.Tensor) -> Examples:
         model, get_embedding = self._model, ltn.Function(self._model.embed_examples)
         points = get_embedding(ltn.Variable(label, features)).tensor
 
-        def conjuncts() -> tf.Tensor:
-            logs = model.conjuncts(model.embed(features), self._table)
-            return logs - tf.maximum(tf.reduce_max(logs, axis=1, keepdims=True), 0)
+        @functools.cache
+        def logs() -> tf.Tensor:
+            """The model's scores, less what keeps every truth at 1 or below."""
+            table = model.class_table(self._offset)
+            scores = model.score_points(model.embed(features), table)
+            highest = tf.maximum(tf.reduce_max(table.bias), tf.reduce_max(scores, 1, keepdims=True))
+            return scores - tf.stop_gradient(highest)
 
-        has_others = self._table is not None and self._table.others
-        readings = functools.partial(model.predicates.truths, features, points)
-        return Examples(label, points, readings, conjuncts if has_others else None)
+        readings = functools.partial(self._readers.truths, features, points)
+        return Examples(label, points, readings, logs)
 
     def _prototypes(self, label: str, classes: Any) -> Prototypes:
         get_prototypes = ltn.Function(lambda n: self._model.prototypes(tf.cast(n[:, 0], tf.int32)))
-        points = get_prototypes(ltn.Variable(label, classes)).tensor
-        return Prototypes(label, points, self._table and self._table.take(classes), classes)
+        return Prototypes(label, get_prototypes(ltn.Variable(label, classes)).tensor, classes)
 
     def has(self, subjects: Any, name: str | None = None) -> ltn.core.Formula:
         """`has(x, name)`: how true it is that rows or classes have an attribute.
@@ -98,7 +115,8 @@ class ZeroShotWorld(World):
             raise InputError("has takes rows, such as world.queries, or classes' prototypes.")
         column = classes.attribute_index.find(str(name)) if classes.has_attributes else None
         if column is not None:
-            wanted = self._model.predicates.conjunct.wanted.value
+            trained = self._model.trained
+            wanted = degrees(classes.attributes, classes.attributes[trained | ~trained.any()])
             truths = (
                 subjects.readings()[:, column]
                 if is_rows
@@ -114,13 +132,9 @@ class ZeroShotWorld(World):
         return ltn.core.Formula(truths if subjects.free_vars else truths[0], subjects.free_vars)
 
     def _chances(self, rows: Examples) -> tf.Tensor:
-        """`[rows, classes]`. Whatever `ltn.diag` has done to `rows` is left out of it."""
-        rows = Examples("rows", rows.tensor, rows.readings, rows.conjuncts)
-        classes = self._prototypes("classes", np.arange(len(self._model.classes)))
-        logs = self.is_of_class([rows, classes], log=True).tensor
-        return tf.nn.softmax(
-            logs / (self._model.calibrator.temperature.value if self._table else 1)
-        )
+        """`[rows, classes]`. In training, the temperature too is yet to be fitted."""
+        fitted, chosen = self._model.calibrator.temperature.value, self._model.chosen.temperature
+        return tf.nn.softmax(rows.logs() / (fitted if self._offset is None else chosen or 1.0))
 
     @cached_property
     def prototypes(self) -> ltn.Variable:

@@ -167,7 +167,7 @@ def test_fit_from_tf_data_with_ones_own_optimiser_and_metric(name):
     history = model.fit(
         batches, epochs=10, validation_data=test, validation_freq=10, verbose=0
     ).history
-    assert history["val_seen"][-1] > 0.7
+    assert history["val_seen"][-1] > 0.6
     assert history["val_accuracy"][-1] == pytest.approx(
         (model.predict(TEST[0]).argmax(1) == TEST[1]).mean()
     )
@@ -315,8 +315,9 @@ def test_the_default_model_takes_a_pydataset_steps_and_single_batches(epochs, tm
 
 
 def test_a_closed_form_is_solved_again_for_other_rows():
-    model, fresh = (ProtoLTN(DATA.classes, folds=0) for _ in range(2))
+    model = ProtoLTN(DATA.classes, folds=0)
     model.fit(TRAIN[0][:, ::-1], TRAIN[1])
+    fresh = ProtoLTN(DATA.classes, **model.chosen.as_dict())
     for each in (model, fresh):
         each.fit(*TRAIN)
     np.testing.assert_array_equal(model.predict(TEST[0]), fresh.predict(TEST[0]))

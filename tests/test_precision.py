@@ -10,7 +10,6 @@ from tensorflow.python.ops import gen_math_ops
 
 from common import load_dataset
 from proto_ltn import FewShotProtoLTN, ProtoLTN, episodes
-from proto_ltn.search import PROTOTYPE_GRID
 from tests.support import VARIANTS, global_policy, small_recipe, toy
 
 
@@ -42,7 +41,7 @@ def test_the_simulation_rounds():
         assert float(tf.matmul([[1.0001]], [[1.0]])[0, 0]) == 1
 
 
-@pytest.mark.parametrize("kernel_width", PROTOTYPE_GRID["kernel_width"])
+@pytest.mark.parametrize("kernel_width", (0.02, 0.5, 4))
 def test_the_default_model_is_safe_under_rounded_products(kernel_width):
     data = load_dataset("digit_pairs", graph="none")
 
@@ -51,7 +50,7 @@ def test_the_default_model_is_safe_under_rounded_products(kernel_width):
         model.adapt(data.train.features, data.train.labels)
         return model.evaluate(data.test.features, data.test.labels, return_dict=True)["harmonic"]
 
-    for ridge in PROTOTYPE_GRID["ridge"][::3]:
+    for ridge in (0.003, 3):
         with rounded_products():
             rounded = harmonic(ridge)
         assert rounded == pytest.approx(harmonic(ridge), abs=0.005)

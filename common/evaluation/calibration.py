@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,36 @@ class HeldOut(NamedTuple):
     labels: np.ndarray
     seen: np.ndarray
     classes: np.ndarray
+
+    def among(self, competing: np.ndarray, rows: Any = True) -> HeldOut:
+        """Where only the columns in a mask compete, for those of their rows that are in another."""
+        rows = competing[self.labels] & rows
+        labels = (competing.cumsum() - 1)[self.labels[rows]]
+        scores = self.scores[np.ix_(rows, competing)]
+        return HeldOut(scores, labels, self.seen[competing], self.classes[competing])
+
+    def with_rivals(
+        self, real: np.ndarray, size: int, random: np.random.Generator
+    ) -> Iterator[HeldOut]:
+        """Parts of these rows, in each of which `size` unseen classes compete.
+
+        The classes that play unseen are dealt into groups of that size, and the `real` unseen
+        ones, whose prototypes need no rows, fill up the last in their order.
+        """
+        playing = random.permutation(np.flatnonzero(~self.seen & ~np.isin(self.classes, real)))
+        if not size or not len(playing):
+            yield self
+            return
+        order = np.argsort(self.classes)
+        rivals = np.r_[playing, order[np.searchsorted(self.classes[order], real)]]
+        group_of_class = np.zeros(len(self.classes), int)
+        group_of_class[playing] = np.arange(len(playing)) // size
+        any_group = random.integers(-(-len(playing) // size), size=len(self.labels))
+        group_of_row = np.where(self.seen[self.labels], any_group, group_of_class[self.labels])
+        for group in np.unique(group_of_row):
+            competing = self.seen.copy()
+            competing[rivals[group * size : (group + 1) * size]] = True
+            yield self.among(competing, group_of_row == group)
 
     def verdicts(self) -> Verdicts:
         return Verdicts.of(self.scores, self.labels, self.seen).renumbered(self.classes)
@@ -65,8 +95,10 @@ class Calibration:
         return self.held_out and estimate.ranges(self.held_out, self.offset, self.unseen)
 
     @classmethod
-    def fit(cls, folds: Sequence[HeldOut], offset: float | None = None) -> Calibration:
-        """The offset with the best H, unless one is given, and then all else."""
+    def fit(
+        cls, folds: Sequence[HeldOut], offset: float | None = None, temperature: float | None = None
+    ) -> Calibration:
+        """The offset with the best H and then the temperature, unless given, and all else."""
         verdicts = Verdicts.join(fold.verdicts() for fold in folds)
         offset = fair_offset(verdicts) if offset is None else offset
         shifted = [fold.scores - np.float32(offset) * fold.seen for fold in folds]
@@ -75,7 +107,7 @@ class Calibration:
         least_score = min(_low_end(kind, best.std()) for kind in kinds if len(kind))
         # A few classes say little of how far the rows of another may lie.
         least_score -= _ROOM * abs(float(np.median(best))) / len(np.unique(verdicts.labels)) ** 2
-        temperature = best_temperature(shifted, [fold.labels for fold in folds])
+        temperature = temperature or best_temperature(shifted, [fold.labels for fold in folds])
         return cls(offset, temperature, least_score, held_out=verdicts)
 
     def save(self, store: Any) -> None:
@@ -118,6 +150,11 @@ def best_offset(curve: Curve) -> float:
     harmonic = ndimage.gaussian_filter1d(curve.harmonic_at(grid), sigma=sigma, mode="nearest")
     peak = grid[harmonic >= harmonic.max() - 1e-9]
     return float(peak[len(peak) // 2])
+
+
+def longest_known(lengths: np.ndarray) -> float:
+    """A known row's point may be twice as long as nearly all held-out ones."""
+    return 2 * float(np.quantile(lengths, 0.99))
 
 
 def _low_end(scores: np.ndarray, spread: float) -> float:

@@ -3,44 +3,47 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from common.base import PrototypeModel
 from common.data.arrays import chunks
 from common.data.classes import Classes
 from common.data.dataset import Rows
-from common.evaluation.calibration import Calibration, HeldOut, best_temperature, fair_offset
+from common.evaluation.calibration import (
+    Calibration,
+    HeldOut,
+    best_temperature,
+    fair_offset,
+    longest_known,
+)
 from common.evaluation.folds import Fold, balanced_sample, fold_count, validation_folds
 from common.evaluation.metrics import Verdicts
-from common.evaluation.scoring import Embedded
-from common.evaluation.trials import Winners, fetched, winners
 from common.layers.geometry import lengths
+from common.scoring.table import Embedded
 from common.settings import ZeroShotSettings
 
 _SOLVED_ROWS = 8_000  # A closed form is validated on about this many rows at most.
 _HELD_OUT_ROWS, _HELD_OUT_SCORES = 5_000, 2**23  # in each fold, at most
 _LEAST_CLASSES = 8  # On fewer, a search finds only noise.
-_ROOM = 2  # A known row's point may be this many times as long as nearly all held-out ones.
 
 
 class FoldModel(NamedTuple):
     """A twin fitted on one fold, with that fold's held-out rows as it embeds them."""
 
-    twin: Any
+    twin: PrototypeModel
     rows: Embedded
     labels: np.ndarray
 
-    def scores(
-        self, among: np.ndarray, rows: np.ndarray | None = None, table: Any = None
-    ) -> HeldOut:
+    def scores(self, among: np.ndarray, rows: np.ndarray | None = None) -> HeldOut:
         """Before calibration, for the classes in the mask `among`, and for these rows or all."""
         classes, twin = np.flatnonzero(among), self.twin
         sample = self.sample(len(classes), rows)
-        table = (table or twin.class_table(calibrated=False)).take(classes)
+        table = twin.class_table(offset=0.0).take(classes)
         scores = twin.score_points(sample.rows, table).numpy()
         return HeldOut(
             scores, np.searchsorted(classes, sample.labels), twin.trained[among], classes
@@ -64,7 +67,7 @@ class FoldModel(NamedTuple):
         return errors[trained], errors[~trained]
 
 
-def embedded(model: Any, rows: Rows) -> FoldModel:
+def embedded(model: PrototypeModel, rows: Rows) -> FoldModel:
     blocks = [model.embed(tf.constant(block)) for _, block in chunks(rows.features)]
     return FoldModel(model, Embedded.join(blocks), rows.labels)
 
@@ -74,23 +77,37 @@ class CrossValidation:
 
     Args:
         epochs: How long the model trains, or 0 for a closed form.
+        folds: By default they are drawn by the model's seed.
         **training: Further arguments to each twin's `fit`.
     """
 
-    def __init__(self, model: Any, rows: Rows, epochs: int, **training: Any) -> None:
+    def __init__(
+        self,
+        model: PrototypeModel,
+        rows: Rows,
+        epochs: int,
+        folds: list[Fold] | None = None,
+        **training: Any,
+    ) -> None:
         self.model, self.epochs, self.training = model, epochs, training
         self.among = np.bincount(rows.labels, minlength=len(model.classes)) > 0
-        if not epochs and len(rows) > _SOLVED_ROWS:
-            rows = rows.take(balanced_sample(rows.labels, _SOLVED_ROWS, model.seed, least=5))
-        count = model.settings.folds
-        if count is None:
-            count = fold_count(self.among.sum(), trains=epochs > 0)
         self.rows = rows
-        self.folds = [
-            self._sampled(fold) for fold in validation_folds(rows.labels, count, model.seed)
-        ]
+        self.folds = self._drawn_folds() if folds is None else folds
         self._twins: dict[int, Any] = {}
         self._calibrations: dict[tuple[ZeroShotSettings, int], Calibration] = {}
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether `calibration` reads the model itself, which must then have trained."""
+        return not self.folds
+
+    def _drawn_folds(self) -> list[Fold]:
+        seed, count = self.model.seed, self.model.settings.folds
+        if not self.epochs and len(self.rows) > _SOLVED_ROWS:
+            self.rows = self.rows.take(balanced_sample(self.rows.labels, _SOLVED_ROWS, seed, 5))
+        if count is None:
+            count = fold_count(self.among.sum(), trains=self.epochs > 0)
+        return [self._sampled(fold) for fold in validation_folds(self.rows.labels, count, seed)]
 
     def _sampled(self, fold: Fold) -> Fold:
         kept = balanced_sample(self.rows.labels[fold.held_out], _HELD_OUT_ROWS, self.model.seed)
@@ -134,37 +151,31 @@ class CrossValidation:
         done = int(twin.epochs_done.numpy())
         if not twin.built or done < epochs:
             watchers = (
-                [self._figure_logger(twin, held_out, epochs), *callbacks] if callbacks else []
+                [self._figure_logger(twin, train, held_out, epochs), *callbacks]
+                if callbacks
+                else []
             )
             options = {"epochs": epochs, "initial_epoch": done, "callbacks": watchers}
             twin.fit(train.features, train.labels, verbose=0, **options, **self.training)
         return embedded(twin, held_out)
 
-    def _figure_logger(self, twin: Any, held_out: Rows, epochs: int) -> keras.callbacks.Callback:
+    def _figure_logger(
+        self, twin: PrototypeModel, train: Rows, held_out: Rows, epochs: int
+    ) -> keras.callbacks.Callback:
         """Adds the fold's figures to the logs of five of its epochs."""
 
         def log_figures(epoch: int, logs: dict[str, float]) -> None:
             if (epoch + 1) % max(1, epochs // 5) == 0:
-                twin.fitter.catch_up()
+                twin.fit_head(train)
                 scores = embedded(twin, held_out).scores(self.among)
                 estimate = Calibration.fit([scores], twin.settings.offset).estimate
                 logs |= {f"val_{name}": value for name, value in (estimate or {}).items()}
 
         return keras.callbacks.LambdaCallback(on_epoch_end=log_figures)
 
-    def verdicts(self, number: int, grid: Sequence[ZeroShotSettings]) -> list[Verdicts]:
+    def verdicts(self, number: int, settings: ZeroShotSettings) -> Verdicts:
         """For the search, in which only the training classes compete."""
-        trials = []
-        for settings in grid:
-            fold, step = self.trial(number, settings)
-            twin, rows, labels = fold.sample(self.among.sum())
-            sides = (self.among & twin.trained, self.among & ~twin.trained)
-            trials.append(step(twin, rows, *(tf.constant(np.flatnonzero(side)) for side in sides)))
-        return fetched(trials, labels, twin.trained)
-
-    def trial(self, number: int, settings: Any) -> tuple[FoldModel, Callable[..., Winners]]:
-        """A fold's model, and what finds its `winners`. For one use, that is not worth tracing."""
-        return self.fold_model(number, settings, self.epochs), winners
+        return self.fold_model(number, settings, self.epochs).scores(self.among).verdicts()
 
     def calibration(
         self, settings: ZeroShotSettings, epochs: int, callbacks: Sequence[Any] = ()
@@ -173,7 +184,9 @@ class CrossValidation:
         if not self.folds:
             sample = self.rows.take(balanced_sample(self.rows.labels, _HELD_OUT_ROWS))
             scores, labels, *_ = embedded(self.model, sample).scores(self.among)
-            return Calibration(settings.offset or 0.0, best_temperature([scores], [labels]))
+            return Calibration(
+                settings.offset or 0.0, settings.temperature or best_temperature([scores], [labels])
+            )
         if (settings, epochs) not in self._calibrations:
             folds = (
                 self.fold_model(n, settings, epochs, callbacks) for n in range(len(self.folds))
@@ -181,56 +194,28 @@ class CrossValidation:
             self._calibrations[settings, epochs] = self._calibrate(folds, settings)
         return self._calibrations[settings, epochs]
 
-    def trust(self, settings: ZeroShotSettings) -> float:
-        """The share of the folds' offset to use. It is less than 1 only if 0 is a fair guess."""
-        return 1.0
-
     def _calibrate(self, folds: Iterator[FoldModel], settings: ZeroShotSettings) -> Calibration:
         real, random = ~self.model.seen, np.random.default_rng(self.model.seed)
         tasks, scaled, errors, sizes = list[HeldOut](), list[HeldOut](), [], []
         for fold in folds:
-            tasks += _with_rivals(fold, self.among, real, int(real.sum()), random)
+            rivals = random.permutation(np.flatnonzero(real))
+            scores = fold.scores(self.among | real)
+            tasks += scores.with_rivals(rivals, len(rivals), random)
             # The balance depends on the ratio of unseen to seen classes, and a fold has fewer seen.
             in_ratio = int(np.ceil(real.sum() * fold.twin.trained.sum() / self.among.sum()))
-            scaled += _with_rivals(fold, self.among, real, in_ratio, random)
+            scaled += scores.with_rivals(rivals, in_ratio, random)
             errors.append(fold.squared_errors())
             sizes.append(lengths(fold.rows.points).numpy())
         offset = settings.offset
         if offset is None:
-            offset = self.trust(settings) * fair_offset(
-                Verdicts.join(task.verdicts() for task in scaled)
-            )
+            offset = fair_offset(Verdicts.join(task.verdicts() for task in scaled))
         of_trained, of_others = map(np.concatenate, zip(*errors, strict=True))
         return dataclasses.replace(
-            Calibration.fit(tasks, offset),
-            longest=_ROOM * float(np.quantile(np.concatenate(sizes), 0.99)),
+            Calibration.fit(tasks, offset, settings.temperature),
+            longest=longest_known(np.concatenate(sizes)),
             description_strength=_description_strength(of_trained, of_others),
             unseen=int(real.sum()),
         )
-
-
-def _with_rivals(
-    fold: FoldModel, among: np.ndarray, real: np.ndarray, size: int, random: np.random.Generator
-) -> Iterator[HeldOut]:
-    """Parts of a fold, in each of which `size` unseen classes compete.
-
-    The classes that play unseen are dealt into groups of that size, and the `real` unseen ones,
-    whose prototypes need no rows, fill up the last.
-    """
-    trained, table = fold.twin.trained, fold.twin.class_table(calibrated=False)
-    playing = random.permutation(np.flatnonzero(among & ~trained))
-    if not size or not len(playing):
-        yield fold.scores(among | real, table=table)
-        return
-    rivals = np.r_[playing, random.permutation(np.flatnonzero(real))]
-    group_of_class = np.zeros(len(real), int)
-    group_of_class[playing] = np.arange(len(playing)) // size
-    any_group = random.integers(-(-len(playing) // size), size=len(fold.labels))
-    group_of_row = np.where(trained[fold.labels], any_group, group_of_class[fold.labels])
-    for group in np.unique(group_of_row):
-        competing = trained.copy()
-        competing[rivals[group * size : (group + 1) * size]] = True
-        yield fold.scores(competing, np.flatnonzero(group_of_row == group), table)
 
 
 def _description_strength(of_trained: np.ndarray, of_others: np.ndarray) -> float | None:

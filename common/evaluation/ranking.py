@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
+from common.base import PrototypeModel
 from common.errors import InputError
 
 
 def rank_batches(
-    model: Any, parts: Iterable[Any], top_k: int, among: str | Sequence[str]
+    model: PrototypeModel, parts: Iterable[Any], top_k: int, among: str | Sequence[str]
 ) -> Iterator[pd.DataFrame]:
     """`classify` for a stream of feature tables, whose rows are numbered throughout."""
     table = model.class_table()
@@ -24,7 +25,7 @@ def rank_batches(
     if not len(candidates):
         raise InputError("No class competes: the list is empty, or the model has no unseen one.")
     columns = slice(None) if len(candidates) == len(model.classes) else candidates
-    blocks = (block for x in parts for block in model.score_batches(x, table))
+    blocks = (block for x in parts for block in model.scorer.blocks(x, table))
     names = np.array(model.classes.names, object)[columns]
     return ranked(((scores[:, columns], known) for _, scores, known in blocks), names, top_k)
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from common.data.arrays import chunks
-from common.data.dataset import Rows
-from common.layers.state import State
-from common.scoring.moments import class_sums
+_VECTOR, _MATRIX = np.zeros(0), np.zeros((0, 0))
 
 
 def degrees(attributes: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -23,80 +20,66 @@ def degrees(attributes: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return np.where(span > 0, scaled, attributes > 0).astype(np.float32)
 
 
-class NaiveBayes(State):
+class NaiveBayes(NamedTuple):
     """Takes each column as Gaussian among the rows that have an attribute, and among the others.
 
     With z the standardised row, the log-odds are `z @ linear + z**2 @ quadratic + bias`.
     """
 
-    def __init__(self) -> None:
-        vector, matrix = np.zeros(0), np.zeros((0, 0))
-        super().__init__(centre=vector, scale=vector, linear=matrix, quadratic=matrix, bias=vector)
+    centre: Any = _VECTOR
+    scale: Any = _VECTOR
+    linear: Any = _MATRIX
+    quadratic: Any = _MATRIX
+    bias: Any = _VECTOR
 
-    def adapt(
-        self, rows: Rows, transform: Callable[[tf.Tensor], tf.Tensor], has: np.ndarray
-    ) -> None:
-        """`has` `[classes, attributes]` is from 0 to 1. All classes with rows weigh the same."""
-        _, first = next(chunks(rows.take(np.arange(0, len(rows), 1 + len(rows) // 4096)).features))
-        sample = np.asarray(transform(tf.constant(first)), float)
-        self.store(
-            centre=sample.mean(axis=0),
-            scale=1 / np.where(np.ptp(sample, axis=0) > 0, sample.std(axis=0), np.inf),
-        )
-
-        def powers(block: tf.Tensor) -> tf.Tensor:
-            standard = self.standardise(transform(block))
-            return tf.concat([standard, tf.square(standard)], axis=1)
-
-        counts, sums = class_sums(rows, powers, len(has))
-        moments, has = sums[counts > 0].astype(float) / counts[counts > 0, None], has[counts > 0]
+    @classmethod
+    def of(cls, means: np.ndarray, variances: np.ndarray, has: np.ndarray) -> NaiveBayes:
+        """From each class's moments `[classes, columns]`, and its degrees of the attributes."""
+        centre = means.mean(axis=0, dtype=float).astype(np.float32)
+        means = means.astype(float) - centre
+        total = (variances + means**2).mean(axis=0)
+        scale = 1 / np.sqrt(np.where(total > 1e-12 * centre**2 + 1e-30, total, np.inf))
+        moments = np.hstack([means * scale, (variances + means**2) * scale**2])
         varies = np.ptp(has, axis=0) > 0
 
         def log_density(weights: np.ndarray) -> np.ndarray:
             """The coefficients of z, of z**2 and of 1, for the Gaussian of the weighted classes."""
             shares = np.where(varies, weights, 1) / np.where(varies, weights, 1).sum(axis=0)
-            means, squares = np.split(moments.T @ shares, 2)
-            variances = np.maximum(squares - means**2, 0) + 1e-4
-            constant = -(means**2 / variances + np.log(variances)).sum(axis=0) / 2
-            return np.vstack([means / variances, -0.5 / variances, constant])
+            middles, squares = np.split(moments.T @ shares, 2)
+            spreads = np.maximum(squares - middles**2, 0) + 1e-4
+            constant = -(middles**2 / spreads + np.log(spreads)).sum(axis=0) / 2
+            return np.vstack([middles / spreads, -0.5 / spreads, constant])
 
-        odds = log_density(has) - log_density(1 - has)
+        odds = (log_density(has) - log_density(1 - has)).astype(np.float32)
         linear, quadratic = np.split(odds[:-1], 2)
-        self.store(linear=linear, quadratic=quadratic, bias=odds[-1])
-
-    def standardise(self, values: tf.Tensor) -> tf.Tensor:
-        return (values - self.centre.value) * self.scale.value
+        return cls(centre, scale.astype(np.float32), linear, quadratic, odds[-1])
 
     def log_odds(self, values: tf.Tensor) -> tf.Tensor:
         """`[rows, attributes]`, at even prior odds. Large terms cancel, so it works in float64."""
-        standard = tf.cast(self.standardise(values), tf.float64)
-        linear, quadratic = (tf.cast(v.value, tf.float64) for v in (self.linear, self.quadratic))
-        return (
-            tf.cast(standard @ linear + tf.square(standard) @ quadratic, tf.float32)
-            + self.bias.value
-        )
+        standard = tf.cast((values - self.centre) * self.scale, tf.float64)
+        linear, quadratic = (tf.cast(part, tf.float64) for part in (self.linear, self.quadratic))
+        return tf.cast(standard @ linear + tf.square(standard) @ quadratic, tf.float32) + self.bias
 
 
-class LinearProbe(State):
+class LinearProbe(NamedTuple):
     """Ridge regression from a class's prototype to its attributes, applied to a row's point."""
 
-    def __init__(self) -> None:
-        super().__init__(slopes=np.zeros((0, 0)), bias=np.zeros(0))
+    slopes: Any = _MATRIX
+    bias: Any = _VECTOR
 
-    def adapt(self, prototypes: np.ndarray, has: np.ndarray) -> None:
+    @classmethod
+    def of(cls, prototypes: np.ndarray, has: np.ndarray) -> LinearProbe:
         centre, usual = prototypes.mean(axis=0), has.mean(axis=0)
         points = (prototypes - centre).astype(float)
-        ridge = 0.2 * np.square(points).sum() / min(points.shape) + 1e-12
-        if len(points) < points.shape[1]:
-            slopes = points.T @ np.linalg.solve(
-                points @ points.T + ridge * np.eye(len(points)), has - usual
-            )
+        is_wide = len(points) < points.shape[1]
+        gram = points @ points.T if is_wide else points.T @ points
+        gram += (0.2 * gram.trace() / len(points) + 1e-12) * np.eye(len(gram))
+        if is_wide:
+            slopes = points.T @ np.linalg.solve(gram, has - usual)
         else:
-            slopes = np.linalg.solve(
-                points.T @ points + ridge * np.eye(len(centre)), points.T @ (has - usual)
-            )
-        self.store(slopes=slopes, bias=usual - centre @ slopes)
+            slopes = np.linalg.solve(gram, points.T @ (has - usual))
+        return cls(slopes.astype(np.float32), (usual - centre @ slopes).astype(np.float32))
 
     def truths(self, points: tf.Tensor) -> tf.Tensor:
         """`[rows, attributes]`, from 0 to 1."""
-        return tf.clip_by_value(tf.matmul(points, self.slopes.value) + self.bias.value, 0, 1)
+        return tf.clip_by_value(tf.matmul(points, self.slopes) + self.bias, 0, 1)

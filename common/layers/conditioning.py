@@ -45,17 +45,19 @@ def compress(values: tf.Tensor, power: tf.Tensor, unit_rows: tf.Tensor) -> tf.Te
 
 
 def condition_attributes(
-    attributes: np.ndarray, reference: np.ndarray, settings: ZeroShotSettings
+    attributes: np.ndarray, reference: np.ndarray, power: float | None, scaling: str | None
 ) -> np.ndarray:
     """Centred, and scaled so that `reference` has a mean squared length of one."""
-
-    def compressed(values: np.ndarray) -> np.ndarray:
-        powers = np.sign(values) * np.abs(values) ** np.float32(settings.attribute_power or 1)
-        return (unit(powers) if settings.attribute_scaling == "rows" else powers).astype(float)
-
-    attributes, reference = compressed(attributes), compressed(reference)
+    attributes, reference = (
+        np.sign(values) * np.abs(values) ** np.float32(power or 1)
+        for values in (attributes, reference)
+    )
+    if scaling in ("rows", "centred"):
+        origin = reference.mean(axis=0) if scaling == "centred" else 0
+        attributes, reference = unit(attributes - origin), unit(reference - origin)
+    attributes, reference = attributes.astype(float), reference.astype(float)
     variance = reference.var(axis=0)
-    if settings.attribute_scaling == "columns":
+    if scaling == "columns":
         varies = np.ptp(reference, axis=0) > 0
         scale = np.where(varies, np.sqrt(variance * varies.sum()), np.inf)
     else:

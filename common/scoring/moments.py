@@ -14,8 +14,8 @@ import tensorflow as tf
 from common import devices
 from common.data.arrays import CHUNK_VALUES, chunks
 from common.data.dataset import Rows
-from common.scoring.head import Evidence
-from common.scoring.whiteners import Span, Whitener, by_cholesky
+from common.scoring.table import Evidence
+from common.scoring.whiteners import Whitener, by_cholesky, in_span
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 _NARROW = 256  # Up to this width, a whole covariance is always cheap.
@@ -37,6 +37,18 @@ def class_sums(rows: Rows, transform: Transform, classes: int) -> Evidence:
         sums = function.get_concrete_function(tf.TensorSpec((None, width)), _LABELS)
     total = _total(sums, _blocks(rows), nothing)
     return Evidence(np.bincount(rows.labels, minlength=classes).astype(np.float32), total)
+
+
+def column_moments(rows: Rows, transform: Transform) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and variance `[classes, units]`, in each class that has rows."""
+    _, labels, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
+    totals: Any = 0.0
+    for values, numbers in _blocks(Rows(rows.features, labels), transform):
+        values = tf.cast(values, tf.float64)
+        powers = tf.concat([values, tf.square(values)], axis=1)
+        totals += tf.math.unsorted_segment_sum(powers, numbers, len(counts)).numpy()
+    means, squares = np.split(totals / counts[:, None], 2, axis=1)
+    return means, np.maximum(squares - means**2, 0)
 
 
 def _blocks(
@@ -86,7 +98,6 @@ class Moments:
     counts: np.ndarray
     means: np.ndarray
     scatter: np.ndarray
-    _spans: dict[bool, Span] = dataclasses.field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, rows: Rows, transform: Transform) -> Moments:
@@ -121,6 +132,10 @@ class Moments:
         return self.means.mean(axis=0)
 
     @property
+    def freedom(self) -> float:
+        return float(self.counts.sum()) - len(self.counts)
+
+    @property
     def is_factored(self) -> bool:
         return len(self.scatter) < self.scatter.shape[1]
 
@@ -128,37 +143,27 @@ class Moments:
     def within(self) -> np.ndarray:
         return self.scatter.T @ self.scatter if self.is_factored else self.scatter
 
-    def whitening(
-        self, shrinkage: float, by_column: bool, factor: float = 1.0
-    ) -> tuple[Whitener, float]:
-        """The map that takes the shrunken covariance within classes to the identity, x `factor`.
+    def whitening(self, shrinkage: float, by_column: bool) -> tuple[Whitener, float]:
+        """The map that takes the shrunken covariance within classes to the identity.
 
         The covariance is shrunk towards its mean eigenvalue or, `by_column`, towards its
         diagonal, which makes the result independent of each column's unit.
 
-        Also returns a new row's squared distance from its class's true mean under that map,
-        before the factor, or 0 if no class has two rows.
+        Also returns a new row's squared distance from its class's true mean under that map, or 0
+        if no class has two rows.
         """
-        # Few rows say little of the spread within classes. That between them then sets the scale,
-        # and the covariance is shrunk the more.
-        rows, width = self.counts.sum(), self.means.shape[1]
-        freedom = rows - len(self.counts)
+        rows, freedom = self.counts.sum(), self.freedom
         within = np.square(self.scatter).sum(0) if self.is_factored else self.scatter.diagonal()
         variance = within * rows / max(freedom, 1)
+        # Few rows say little of the spread within classes. That between them then sets the scale.
         variance += max(1e-3, 1 / (1 + freedom) ** 2) * self.means.var(axis=0, dtype=float)
-        asked, shrinkage = shrinkage, shrinkage * max(1, width / max(freedom, 1)) ** 0.5
-        if not by_column:
-            variance = np.full_like(variance, variance.mean())
-        constant = variance <= 1e-12 * np.square(self.centre, dtype=float) + 1e-30
-        scale = np.where(constant, 0, 1 / np.sqrt(np.maximum(variance, 1e-30))).astype(np.float32)
-        rescaling = (1 + shrinkage) / (1 + asked)  # keeps folds and the whole on one scale
-        factor *= rescaling**0.5
-        if self.is_factored:
-            if by_column not in self._spans:
-                self._spans[by_column] = Span(self.scatter, scale)
-            whitener, fitted = self._spans[by_column].whitener(shrinkage, factor)
-        else:
-            whitener, fitted = by_cholesky(self.scatter, scale, shrinkage, factor)
+        varies = variance > 1e-12 * np.square(self.centre, dtype=float) + 1e-30
+        # A column's own scale needs six rows. With fewer, its inverse has no finite variance.
+        if not (by_column and rows >= 6) and varies.any():
+            variance, varies = np.full_like(variance, variance[varies].mean()), np.ones_like(varies)
+        scale = np.where(varies, 1 / np.sqrt(np.maximum(variance, 1e-30)), 0).astype(np.float32)
+        factorise = in_span if self.is_factored else by_cholesky
+        whitener, fitted = factorise(self.scatter, scale, shrinkage)
         # The training rows' own squared distance is too small, as the map was fitted to them.
         noise = fitted * rows / freedom / max(1 - fitted / freedom, 0.02) if freedom else 0.0
-        return whitener, noise * rescaling
+        return whitener, float(noise)

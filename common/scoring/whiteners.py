@@ -28,15 +28,19 @@ class Whitener(NamedTuple):
         parts = [tf.matmul(values[:, :end], self.matrix[:end, start:end]) for start, end in strips]
         return tf.concat(parts, axis=1)
 
+    def times(self, factor: float) -> "Whitener":
+        return Whitener(
+            self.matrix * np.float32(factor), self.scale * np.float32(factor), self.axes
+        )
 
-def shrunk(points: Any, axes: Any) -> tf.Tensor:
-    """Each of the orthogonal `axes` loses the share that is its squared length."""
-    return points - tf.matmul(tf.matmul(points, axes, transpose_b=True), axes)
+
+def shrunk(points: Any, axes: Any, duals: Any = None) -> tf.Tensor:
+    """x - (x . axes) duals. With no `duals`, each orthogonal axis loses its squared length."""
+    duals = axes if duals is None else duals
+    return points - tf.matmul(tf.matmul(points, axes, transpose_b=True), duals)
 
 
-def by_cholesky(
-    within: np.ndarray, scale: np.ndarray, shrinkage: float, factor: float
-) -> tuple[Whitener, float]:
+def by_cholesky(within: np.ndarray, scale: np.ndarray, shrinkage: float) -> tuple[Whitener, float]:
     """The map, which is upper triangular, and the training rows' mean squared distance under it."""
     shrunken = np.triu(within)  # LAPACK reads no more, and SciPy is slow to clear the rest.
     shrunken *= scale
@@ -46,22 +50,16 @@ def by_cholesky(
     root, _ = linalg.cho_factor(shrunken.T, lower=True, overwrite_a=True, check_finite=False)
     matrix = linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0].T
     squares = float(np.einsum("ij,ij->i", matrix, matrix).sum(dtype=float))
-    matrix *= np.float32(factor) * scale[:, None]
+    matrix *= scale[:, None]
     return Whitener(matrix, scale[:0], matrix[:0]), max(len(scale) - shrinkage * squares, 0)
 
 
-class Span:
-    """The same distances for every shrinkage, from one factorisation of `[rows, rows]`."""
-
-    def __init__(self, rows: np.ndarray, scale: np.ndarray) -> None:
-        scaled = (rows * scale).astype(float)
-        squares, mixes = np.linalg.eigh(scaled @ scaled.T)
-        self.scale, self.squares = scale, np.maximum(squares, 1e-12)
-        self.directions = ((mixes / np.sqrt(self.squares)).T @ scaled).astype(np.float32)
-
-    def whitener(self, shrinkage: float, factor: float) -> tuple[Whitener, float]:
-        fitted = self.squares / (self.squares + shrinkage)
-        lost = 1 - np.sqrt(shrinkage / (self.squares + shrinkage))
-        axes = self.directions * np.sqrt(lost).astype(np.float32)[:, None]
-        scale = self.scale * np.float32(factor / shrinkage**0.5)
-        return Whitener(np.zeros((len(scale), 0), "f4"), scale, axes), float(fitted.sum())
+def in_span(rows: np.ndarray, scale: np.ndarray, shrinkage: float) -> tuple[Whitener, float]:
+    """The same distances from a factorisation of `[rows, rows]`, for few and wide rows."""
+    scaled = (rows * scale).astype(float)
+    squares, mixes = np.linalg.eigh(scaled @ scaled.T)
+    squares = np.maximum(squares, 1e-12)
+    lost = 1 - np.sqrt(shrinkage / (squares + shrinkage))
+    axes = ((mixes * np.sqrt(lost / squares)).T @ scaled).astype(np.float32)
+    whitener = Whitener(np.zeros((len(scale), 0), "f4"), scale / np.float32(shrinkage**0.5), axes)
+    return whitener, float((squares / (squares + shrinkage)).sum())

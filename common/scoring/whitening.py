@@ -49,15 +49,7 @@ class Whitening(State):
         return tf.ensure_shape(compressed, features.shape)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        return self.project(self.compress(features))
-
-    def project(self, compressed: tf.Tensor, is_triangular: bool = False) -> tf.Tensor:
-        """Straight after `whiten`, any matrix `is_triangular`."""
-        return self.whitener(compressed - self.centre.value, is_triangular)
-
-    @property
-    def whitener(self) -> Whitener:
-        return Whitener(self.matrix.value, self.scale.value, self.axes.value)
+        return self.read(Whitener)(self.compress(features) - self.centre.value)
 
     @property
     def has_units(self) -> bool:
@@ -66,23 +58,10 @@ class Whitening(State):
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*input_shape[:-1], self.units)
 
-    def whiten(
-        self, moments: Moments, shrinkage: Any, scale: float = 1.0
-    ) -> tuple[np.ndarray, float]:
-        """Keeps every direction, and multiplies by `scale`.
-
-        Returns:
-            Before that scale, the whitened class means, and a new row's squared distance from its
-            class's true mean, which is about 1 or less.
-        """
-        width, by_column = len(moments.centre), self.scaling == "columns"
-        whitener, noise = moments.whitening(shrinkage, by_column, scale / width**0.5)
-        self.store(centre=moments.centre, **whitener._asdict())
-        return self.project(moments.means).numpy() / np.float32(scale), noise / width
-
     def adapt(self, rows: Rows, shrinkage: Any) -> None:
         """Keeps the `units` whitened directions in which rows vary most, at unit variance."""
         moments = Moments.of(rows, self.compress)
+        shrinkage *= max(1, len(moments.centre) / max(moments.freedom, 1)) ** 0.5
         whitener, _ = moments.whitening(shrinkage, by_column=self.scaling == "columns")
         means = whitener(moments.means - moments.centre).numpy() / len(moments.means) ** 0.5
         if moments.is_factored:

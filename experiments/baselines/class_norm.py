@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from common.data.arrays import unit
-from common.layers.geometry import unit_if
+from common.layers.geometry import towards_unit
 from common.model import ZeroShotModel
 from experiments.baselines.settings import ClassNormSettings
 
@@ -52,7 +52,9 @@ class ClassNorm(ZeroShotModel):
         return self._perceptron(both)[self.trained.sum() :]
 
     def compare(self, points: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
-        cosines = tf.matmul(unit_if(True, points), unit_if(True, prototypes), transpose_b=True)
+        cosines = tf.matmul(
+            towards_unit(points, True), towards_unit(prototypes, True), transpose_b=True
+        )
         return _SCALE**2 * cosines
 
     def loss_terms(self, features: tf.Tensor, labels: tf.Tensor, key: tf.Tensor) -> dict[str, Any]:

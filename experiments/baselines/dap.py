@@ -5,7 +5,9 @@ import tensorflow as tf
 
 from common.data.dataset import Rows
 from common.layers.attributes import NaiveBayes
+from common.layers.state import State
 from common.model import ZeroShotModel
+from common.scoring.moments import column_moments
 from experiments.baselines.bilinear import inner_products
 from experiments.baselines.settings import ClosedFormSettings
 
@@ -23,16 +25,19 @@ class DAP(ZeroShotModel):
     compare = inner_products
 
     def build(self, input_shape: tuple[None, int]) -> None:
-        self.classifiers = NaiveBayes()
+        self.classifiers = State(**NaiveBayes()._asdict())
 
     def describe(self, attributes: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return (attributes > self.classes.attributes[self.trained].mean(axis=0)).astype(np.float32)
 
     def solve(self, rows: Rows) -> None:
-        self.classifiers.adapt(rows, tf.identity, self.descriptions.numpy())
+        has = self.descriptions.numpy()[np.unique(rows.labels)]
+        self.classifiers.store(**NaiveBayes.of(*column_moments(rows, tf.identity), has)._asdict())
 
     def embed_examples(self, features: tf.Tensor) -> tf.Tensor:
-        odds = tf.clip_by_value(self.classifiers.log_odds(features), -_SUREST, _SUREST)
+        odds = tf.clip_by_value(
+            self.classifiers.read(NaiveBayes).log_odds(features), -_SUREST, _SUREST
+        )
         return tf.math.log_sigmoid(tf.concat([odds, -odds], axis=1))
 
     def embed_classes(self, descriptions: tf.Tensor) -> tf.Tensor:

@@ -21,7 +21,7 @@ from experiments.baselines.settings import ESZSLSettings
 class RidgeValidation(CrossValidation):
     """Each fold's rows are summed once, however many ridges are tried."""
 
-    def __init__(self, model: Any, rows: Rows, epochs: int, **training: Any) -> None:
+    def __init__(self, model: ZeroShotModel, rows: Rows, epochs: int, **training: Any) -> None:
         super().__init__(model, rows, epochs, **training)
         check_memory("ESZSL's search", 4 * rows.features.shape[1] ** 2 * (len(self.folds) + 2))
         self._held_out: dict[int, tf.Tensor] = {}

@@ -1,12 +1,13 @@
 """The cosine between a row and each class's name, as SigLIP or a sentence model is used alone."""
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
 from common.errors import InputError
-from common.evaluation.scoring import ClassTable
 from common.model import ZeroShotModel
-from common.scoring.head import Evidence
+from common.scoring.table import ClassTable, Evidence, Variants
 from experiments.baselines.bilinear import inner_products
 from experiments.baselines.settings import NamesSettings
 
@@ -17,10 +18,10 @@ class Names(ZeroShotModel):
     SETTINGS = NamesSettings
     compare = inner_products
 
-    def starts_untrained(self, counts: np.ndarray) -> bool:
+    def classes_that_train(self, counts: np.ndarray) -> np.ndarray:
         if self.source.worded_view is None:
             raise InputError("The names baseline needs rows of text, or SigLIP's features.")
-        return True
+        return np.zeros(len(counts), bool)
 
     def build(self, input_shape: tuple[None, int]) -> None:
         self.columns, view = self.source.worded_view or (slice(0), self.source)
@@ -35,7 +36,9 @@ class Names(ZeroShotModel):
     def embed_classes(self, descriptions: tf.Tensor) -> tf.Tensor:
         return tf.convert_to_tensor(descriptions)
 
-    def class_table(self, calibrated: bool = True, trial: Evidence | None = None) -> ClassTable:
+    def class_table(
+        self, offset: Any = None, trial: Evidence | None = None, variants: Variants | None = None
+    ) -> ClassTable:
         self.require_fitted()
         return ClassTable(
             self.descriptions, tf.zeros(len(self.classes)), tf.ones(len(self.classes))

@@ -60,7 +60,7 @@ def main(place: str, stem: str, out: str) -> None:
     default = ProtoLTN(data.classes)
     default.fit(features, labels)
     rows = np.asarray(data.test.features[:: len(data.test) // 2048][:2048])
-    write(folder / "scores", lambda x: default.score(x, default.class_table())[0], [rows])
+    write(folder / "scores", lambda x: default.scorer.score(x, default.class_table())[0], [rows])
 
 
 if __name__ == "__main__":

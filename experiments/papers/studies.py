@@ -12,22 +12,7 @@ class Variant(NamedTuple):
     transductive_weight: float = 0.0
 
 
-# The settings that the tuned recipe picks for CUB's ResNet-50 features, fixed so that a
-# variant differs in one thing only.
-_KERNEL = Recipe().changed(
-    power=0.5,
-    scaling="rows",
-    shrinkage=0.5,
-    attribute_power=0.65,
-    attribute_scaling="rows",
-    ridge=0.15,
-    kernel_width=0.5,
-    graph_weight=0.3,
-    miss_shrinkage=0.3,
-    crowding=0.1,
-    mean_share=0.5,
-    directions=True,
-)
+_KERNEL = Recipe()  # Episodes train the other settings around the one that a variant fixes.
 _REFINED = _KERNEL.changed(folds=2, epochs=5)
 _NETWORK = Recipe("proto_ltn", "paper").changed(folds=1, epochs=10, offset=None)
 _CADA, _GRAPH = Recipe("cada_vae", "paper"), Recipe("graph_prior_vae", "paper")
@@ -41,7 +26,7 @@ STUDIES = {
     "kernel": [
         Variant("All ingredients", _KERNEL),
         Variant("No graph", _KERNEL, "none"),
-        Variant("No offset", _KERNEL.changed(offset=0)),
+        Variant("Starting values, untrained", _KERNEL.changed(steps=0)),
         Variant("No whitening", _KERNEL.changed(shrinkage=1e4)),
         Variant("No feature power", _KERNEL.changed(power=1)),
         Variant("No attribute power", _KERNEL.changed(attribute_power=1)),
@@ -49,6 +34,9 @@ STUDIES = {
         Variant("No shrinking of missed directions", _KERNEL.changed(miss_shrinkage=0)),
         Variant("No crowding term", _KERNEL.changed(crowding=0)),
         Variant("Distances, not directions", _KERNEL.changed(directions=False)),
+        Variant("No heavy tail", _KERNEL.changed(tail=0)),
+        Variant("One scaling of the attributes", _KERNEL.changed(attribute_scaling="rows")),
+        Variant("One neighbour", _KERNEL.changed(neighbours=1)),
     ],
     "predicates": [
         Variant("Euclidean, as published", _NETWORK),

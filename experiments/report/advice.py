@@ -11,7 +11,7 @@ from common.evaluation.metrics import Verdicts
 from common.evaluation.rivals import nearest_rivals
 
 _ALIKE = 0.15  # the share of a class's rows that one rival should draw
-_UNKNOWN_ACCURACY = 0.9  # So high that only a pair far nearer than the others is named.
+_HIGHEST_ACCURACY = 0.9  # So high that only a pair far nearer than the others is named.
 _SEEN_GAIN = 0.3
 _PAIRS, _STEPS, _DIFFERENCES, _LISTED_GROUPS = 10, 5, 3, 2_000
 
@@ -47,7 +47,7 @@ def content(model: Any, tested: Verdicts | None = None) -> dict[str, Any]:
     classes, names = model.classes, model.classes.names
     has_examples = model.seen | model.shown
     estimate = (model.calibration and model.calibration.estimate) or {}
-    accuracy = estimate.get("unseen", _UNKNOWN_ACCURACY)
+    accuracy = min(estimate.get("unseen", 1), _HIGHEST_ACCURACY)
     rivals = nearest_rivals(model, np.flatnonzero(~has_examples), accuracy)
     groups = lookalikes(classes, model.seen)
     group_of = {name: group for group in groups for name in group}

@@ -38,7 +38,7 @@ def of_test_rows(model: Any, rows: Rows, predictions: np.ndarray) -> list[Card]:
     if not len(chosen):
         return []
     mistaken = rows.take(chosen)
-    points = model.embed_examples(tf.constant(np.asarray(mistaken.features, np.float32)))
+    points = model.embed(tf.constant(np.asarray(mistaken.features, np.float32)))
     unnamed = [f"test row {number}, from 0" for number in chosen]
     items = unnamed if mistaken.items is None else mistaken.items
     return _cards(model, points, np.c_[predictions[chosen], mistaken.labels], items, model.seen)
@@ -66,7 +66,7 @@ def of_held_out_rows(model: Any, training: Rows) -> list[Card]:
             mistaken = validation.rows.take(held_out[sample[chosen]])
             shown = np.r_[shown, held_out[sample[chosen]]]
             pairs = np.c_[predictions[chosen], mistaken.labels]
-            points = tf.gather(fold.rows.points, sample[chosen])
+            points = fold.rows.take(sample[chosen])
             cards += _cards(fold.twin, points, pairs, _items(mistaken, training), model.seen)
     return cards
 

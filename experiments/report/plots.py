@@ -89,7 +89,7 @@ def prototype_map(model: Any, x: Any, y: Any = None) -> Plot:
     rows = rows.take(candidates[balanced_sample(rows.labels[candidates], _MAP_EXAMPLES)])
     points = np.asarray(model.embed_examples(np.asarray(rows.features, np.float32)))
     prototypes = model.prototypes(shown).numpy()
-    if model.chosen.directions:
+    if model.head.cosine.numpy() > 0.5:
         # As the model scores: by direction, and only along what the prototypes span.
         span = np.linalg.qr(prototypes.T)[0]
         points, prototypes = unit(points @ span), unit(prototypes @ span)

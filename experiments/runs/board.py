@@ -39,19 +39,6 @@ class Board:
                 if value is not None:
                     tf.summary.scalar(tag, value, step)
 
-    def search(self, trials: Mapping[Any, Mapping[str, float]]) -> None:
-        """A step for each trial: its figures, the best yet, and the settings that were varied."""
-        best = 0.0
-        tried = [settings.as_dict() for settings in trials]
-        varied = [name for name in (tried[0] if tried else ()) if len({t[name] for t in tried}) > 1]
-        for step, (values, figures) in enumerate(zip(tried, trials.values(), strict=True)):
-            best = max(best, figures["harmonic"])
-            scalars = {f"val_{name}": value for name, value in figures.items()}
-            scalars |= {
-                f"search/{k}": float(values[k]) for k in varied if not isinstance(values[k], str)
-            }
-            self.scalars("search", scalars | {"search/best_harmonic": best}, step)
-
     def settings(self, settings: Mapping[str, Any], figures: Mapping[str, Any]) -> None:
         with self._writing("results"):
             hparams.hparams({k: "auto" if v is None else v for k, v in settings.items()})

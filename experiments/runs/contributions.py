@@ -9,8 +9,9 @@ import numpy as np
 
 from common.data.dataset import Rows
 from common.evaluation.scoring import evaluate_rows
-from common.scoring.head import Evidence
+from common.model import ZeroShotModel
 from common.scoring.moments import class_sums
+from common.scoring.table import Evidence
 
 _FOLDS = "validation folds"
 Lines = list[dict[str, Any]]
@@ -21,14 +22,14 @@ def _line(evidence: str, gain: float, measured_on: str) -> dict[str, Any]:
     return {"evidence": evidence, "gain": points, "measured_on": measured_on}
 
 
-def of_descriptions(model: Any) -> Lines:
-    """On the folds of the search, which has mostly tried these settings already."""
-    search, lines = model.fitter.search, []
+def of_descriptions(model: ZeroShotModel) -> Lines:
+    """On the folds or episodes that chose the settings."""
+    search, lines = model.fitter.choice, []
     if search is None or not search.is_possible:
         return []
     for evidence, changes in model.evidence_switches().items():
         without = search.best.replace(**changes)
-        ours, theirs = (search.figures(trial, None)["harmonic"] for trial in (search.best, without))
+        ours, theirs = (search.figures(trial)["harmonic"] for trial in (search.best, without))
         where = f"{_FOLDS}: it has no weight" if without == search.best else _FOLDS
         lines.append(_line(evidence, ours - theirs, where))
     return lines
@@ -40,7 +41,9 @@ def still_true(results: dict[str, Any]) -> Lines:
     return [line for line in lines if line["measured_on"].startswith(_FOLDS)]
 
 
-def of_additions(model: Any, test: Rows, harmonic: float, examples: Rows | None = None) -> Lines:
+def of_additions(
+    model: ZeroShotModel, test: Rows, harmonic: float, examples: Rows | None = None
+) -> Lines:
     """Of what the head got after training. Given those `examples`, they are told from the pile."""
     added = Evidence(model.head.added_counts.numpy(), model.head.added_sums.numpy())
     if not added.counts.any():

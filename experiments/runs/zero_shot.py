@@ -205,8 +205,9 @@ def _finish(
         "preprocessing": data.source.preprocessing,
     }
     with run.phase("report"):
-        trials = model.fitter.search.trials if model.fitter.search else {}
-        board.search(trials)
+        trials = model.fitter.choice.curve if model.fitter.choice else []
+        for step, scalars in enumerate(trials):
+            board.scalars("settings", scalars, step)
         validation = {f"val_{name}": value for name, value in (estimate or {}).items()}
         board.scalars("validation", validation, step=max(len(curves), len(trials)))
         board.settings(

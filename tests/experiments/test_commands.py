@@ -46,9 +46,7 @@ def test_a_bare_train_is_accurate_and_keeps_its_streams_clean(tmp_path):
     process = support.python("-m", "experiments.train", cwd=tmp_path)
     device, *lines = (line for line in process.stderr.splitlines() if line.strip())
     assert device.startswith("Device: ")
-    assert [line for line in lines if not line.startswith("Search")] == [
-        "digit_pairs: 4,500 training rows, 75 seen and 25 unseen classes."
-    ]
+    assert lines == ["digit_pairs: 4,500 training rows, 75 seen and 25 unseen classes."]
     (run,) = (tmp_path / "runs").iterdir()
     assert {"model.keras", "results.json", "report.html", "tensorboard"} <= {
         p.name for p in run.iterdir()

@@ -12,6 +12,7 @@ from common.evaluation.cross_validation import CrossValidation
 from experiments.runs.folder import load_model
 from experiments.shared import tables
 from experiments.shared.models import model_class
+from proto_ltn.kernel import starting
 from tests import support
 
 DATA = support.toy()
@@ -134,9 +135,17 @@ def test_a_useless_view_gets_less_weight_and_other_attributes_are_swapped_in(gzs
     flags = ["--features=res101", "--features=noise", f"--attributes={folder}/sent_splits.mat"]
     gzsl("train", f"--data={folder}", *flags, "--set=folds=3", f"--out={tmp_path}/run")
     model = load_model(tmp_path / "run/model.keras")
-    real, useless = model.chosen.weights_of_views(2)
+    real, useless = map(float, model.chosen.view_weights.split(","))
     assert useless <= real
     assert model.source.view_widths(40) == [10, 30]
     np.testing.assert_array_equal(model.classes.attributes, DATA.classes.attributes[:, :4])
     assert json.loads(gzsl("evaluate", f"--run={tmp_path}/run"))["seen"] > 50
     assert len(pd.read_csv(io.StringIO((tmp_path / "run/predictions.csv").read_text()))) == 48
+
+
+def test_pretrain_writes_a_table_for_its_data_and_keeps_the_others(gzsl, tmp_path):
+    data, out = support.write_folder(tmp_path / "data"), tmp_path / "values.json"
+    gzsl("pretrain", f"--data={data}", "--problems=4", "--steps=2", f"--out={out}")
+    ours, shipped = (json.loads(path.read_text()) for path in (out, starting.SHIPPED))
+    assert ours["texts"] == shipped["texts"] and ours["attributes"] != shipped["attributes"]
+    assert list(ours["attributes"]) == list(shipped["attributes"])

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
 
@@ -31,7 +32,7 @@ def untested(tmp_path_factory):
     features[0] = features[-1] + 0.01
     rows = Rows(features, DATA.train.labels)
     data = Dataset(DATA.classes.replace(attributes=attributes), rows, DATA.test.take(np.arange(0)))
-    data = load_dataset(support.write_folder(home / "data", data))
+    data = load_dataset(support.write_folder(home / "data", data), graph="none")
     model = ProtoLTN(data.classes, source=data.source, folds=5)
     model.fit(data.train.features, data.train.labels)
     return model, save_run(model, data, home / "run"), home / "run"
@@ -63,11 +64,11 @@ def test_an_unseen_class_that_is_described_as_another_is_named_first(untested):
     assert "Describe <strong>class 15</strong> better" in (untested[2] / "report.html").read_text()
 
 
-def test_tensorboard_shows_the_search(untested):
+def test_tensorboard_shows_the_satisfaction_rising(untested):
     events = EventMultiplexer().AddRunsFromDirectory(str(untested[2] / "tensorboard")).Reload()
-    steps = [event.step for event in events.Tensors("search", "val_harmonic")]
-    assert steps == list(range(len(untested[0].fitter.search.trials)))
-    assert len(events.Tensors("search", "search/ridge")) == len(steps) > 20
+    found = [tf.make_ndarray(e.tensor_proto) for e in events.Tensors("settings", "satisfaction")]
+    assert len(found) == len(events.Tensors("settings", "harmonic")) > 3
+    assert found == sorted(found)
 
 
 def test_the_gain_of_examples_is_what_a_run_without_them_lacks(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from common import LabelGraph, load_dataset
-from common.evaluation.scoring import Embedded
+from common.scoring.table import Embedded
 from graph_prior_vae.gaussians import STANDARD, kl_divergence
 from graph_prior_vae.relations import Relations
 from tests.support import require, small_recipe, toy, with_generated_features

@@ -5,6 +5,7 @@ from sklearn.naive_bayes import GaussianNB
 from common import Dataset, InputError, load_dataset
 from common.layers.attributes import NaiveBayes
 from common.readers.attribute_names import ATTRIBUTE_NAMES
+from common.scoring.moments import column_moments
 from proto_ltn import ProtoLTN
 from tests.support import toy
 
@@ -69,8 +70,9 @@ def test_attributes_and_inner_nodes_by_name_in_axioms(attribute_model):
 
 
 def test_naive_bayes_agrees_with_scikit_learn():
-    data, layer = faults(), NaiveBayes()
-    layer.adapt(data.train, lambda block: block, data.classes.attributes)
+    data = faults()
+    moments = column_moments(data.train, lambda block: block)
+    layer = NaiveBayes.of(*moments, data.classes.attributes[data.seen])
     theirs = GaussianNB(priors=[0.5, 0.5]).fit(
         data.train.features, data.classes.attributes[data.train.labels, 0]
     )

@@ -13,11 +13,14 @@ from tests.support import toy
 DATA = toy()
 ROWS = (DATA.train.features, DATA.train.labels)
 PLAIN_FORALL = ltn.Wrapper_Quantifier(ltn.fuzzy_ops.Aggreg_pMeanError(), "forall")
+ONE_VIEW = {"scaling": "columns", "stray_share": 0, "directions": False, "tail": 0}
 OUTSIDE = ltn.Constant(np.zeros(10), trainable=True)
 
 
 def trained(axioms, epochs=1, **arguments):
-    model = ProtoLTN(DATA.classes, axioms=axioms, folds=0, learning_rate=1e-2, batch_size=16)
+    model = ProtoLTN(
+        DATA.classes, axioms=axioms, folds=0, learning_rate=1e-2, batch_size=16, **ONE_VIEW
+    )
     model.fit(*ROWS, epochs=epochs, verbose=0, **arguments)
     return model
 
@@ -34,13 +37,13 @@ class NearAPoint(keras.layers.Layer):
 
 
 def test_axioms_train_are_logged_by_name_and_survive_saving(tmp_path):
-    axioms = {taxonomy: 50, transductive: 50, NearAPoint(name="near"): 1}
+    axioms = {taxonomy: 200, transductive: 20, NearAPoint(name="near"): 1}
     model = trained(axioms, epochs=4, unlabelled=DATA.test.features)
     for name in ("taxonomy", "transductive", "near"):
         assert model.history.history[name][-1] > model.history.history[name][0]
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
-    assert loaded.knowledge.axiom_weights == [50, 50, 1]
+    assert loaded.knowledge.axiom_weights == [200, 20, 1]
     assert loaded.truth(loaded.knowledge.axioms[2]) == model.truth(model.knowledge.axioms[2])
     assert loaded.evaluate(*ROWS, return_dict=True)["transductive"] is True
 
@@ -129,3 +132,15 @@ def test_a_learned_predicate_needs_something_to_tell_apart():
     )
     model.fit(*ROWS, epochs=8, batch_size=16, verbose=0)
     assert model.evaluate(*ROWS, return_dict=True)["seen"] > 0.5
+
+
+def test_an_axiom_in_training_sees_the_formula_that_predict_does():
+    def own(w):
+        return Forall(w.queries, w.is_of_class([w.queries, w.prototype("class 15")]), p=1)
+
+    model = ProtoLTN(DATA.classes, axioms=[own], attribute_weight=1, folds=0)
+    model.adapt(*ROWS)
+    model.calibrator.store(offset=model.chosen.offset)
+    logs = model(ROWS[0]) * model.calibrator.temperature - max(model.class_table().bias)
+    truth = model.loss_terms(tf.constant(ROWS[0]), tf.constant(ROWS[1]), None)["own"]
+    assert float(truth) == pytest.approx(np.exp(logs[:, 15]).mean(), rel=1e-4)

@@ -4,9 +4,8 @@ import tensorflow as tf
 
 from common import Classes, Dataset, load_dataset
 from common.data.dataset import Rows
-from common.evaluation.cross_validation import CrossValidation
 from proto_ltn import ProtoLTN
-from proto_ltn.regression import regress
+from proto_ltn.kernel import pretraining, step
 from tests.support import toy, with_generated_features
 
 
@@ -51,20 +50,53 @@ def test_is_of_class_is_the_scorer(directions):
     np.testing.assert_allclose(one, logs[:, 3], rtol=1e-3, atol=1e-3)
 
 
-def test_leave_one_out_misses_equal_those_of_refitting():
-    points, means = np.random.default_rng(0).normal(size=(2, 6, 4))
-    kernel = points @ points.T
-    refitted = kernel[0, 1:] @ regress(kernel[1:, 1:], means[1:], np.full(5, 0.5))[0]
-    np.testing.assert_allclose(regress(kernel, means, np.full(6, 0.5))[1][0], means[0] - refitted)
+@pytest.mark.parametrize("width", [6, 40])
+def test_an_episode_scores_as_a_model_fitted_on_its_support_would(width):
+    data = toy(width=width)
+    given = {"stray_share": 0, "column_share": 0.4, "bayes_share": 1, "attribute_weight": 0.3}
+    validation = fitted(data, **fitted(data, **given).chosen.as_dict()).fitter.validation
+    model, fold = validation.model, validation.fold_model(0, validation.model.chosen)
+    ours = model.fitter.choice.held_out(model.chosen)[0][0]
+    theirs = fold.twin.score_points(fold.rows, fold.twin.class_table(model.chosen.offset))
+    np.testing.assert_allclose(ours.scores, theirs.numpy()[:, ours.classes], atol=2e-3)
 
 
-@pytest.mark.parametrize("directions", [False, True])
-def test_the_search_scores_a_fold_as_a_model_trained_on_it_would(directions):
-    data = toy(width=30)
-    model = fitted(data, directions=directions, graph_weight=0.3)
-    fast, plain = model.fitter.validation, CrossValidation(model, data.train, epochs=0)
-    ours, theirs = (v.fold_model(0, model.chosen).scores(data.seen) for v in (fast, plain))
-    np.testing.assert_allclose(ours.scores, theirs.scores, rtol=1e-3, atol=1e-3)
+def test_training_raises_the_satisfaction_and_leaves_given_settings_alone():
+    model, still = fitted(toy(), ridge=0.123), fitted(toy(), steps=0)
+    curve = [step["satisfaction"] for step in model.fitter.choice.curve]
+    assert len(curve) > 3 and curve == sorted(curve) and curve[-1] <= 1
+    assert model.chosen.ridge == 0.123 and model.chosen.temperature != still.chosen.temperature
+    assert still.chosen.temperature == pytest.approx(fitted(toy(), folds=0).chosen.temperature, 0.2)
+
+
+def test_the_chosen_settings_give_the_same_model_again():
+    model, features = fitted(toy()), toy().test.features
+    np.testing.assert_array_equal(
+        fitted(toy(), **model.chosen.as_dict())(features), model(features)
+    )
+
+
+def test_of_very_many_classes_some_train_the_settings_and_all_calibrate(monkeypatch):
+    monkeypatch.setattr("proto_ltn.kernel.splits._CLASSES", 6)
+    model = fitted(toy(), folds=5)
+    assert model.chosen.offset is None and model.calibration.offset
+    assert len(np.unique(model.calibration.held_out.labels)) == 12
+
+
+def test_pretraining_betters_its_first_guesses():
+    random = np.random.default_rng(0)
+    problems = [pretraining.cut_problem(toy(rows=12), random) for _ in range(6)]
+
+    def log_truth(table):
+        starts = [table.coordinates(problem.facts)[None] for problem in problems]
+        found = (
+            step.compiled_climb(p.episode, s, p.given, s)[0]
+            for p, s in zip(problems, starts, strict=True)
+        )
+        return sum(sum(logs.values()) for logs in found)
+
+    before, after = (pretraining.pretrain([problems], steps, random) for steps in (0, 20))
+    assert log_truth(after) > log_truth(before) + 0.1
 
 
 def test_epochs_refine_the_solution_under_another_axiom():
@@ -74,21 +106,19 @@ def test_epochs_refine_the_solution_under_another_axiom():
     assert truths[-1] > truths[0]
 
 
-def test_a_graph_gets_weight_only_if_it_helps():
+def test_a_graph_is_used_where_it_helps():
     random = np.random.default_rng(0)
     groups, labels = np.arange(40) % 5, np.arange(40).repeat(6)
     features = random.normal(size=(5, 20))[groups[labels]] + random.normal(0, 0.5, (40, 20))[labels]
     features += random.normal(0, 0.5, features.shape)
     attributes = random.normal(size=(40, 6))
 
-    def weight(parents):
+    def accuracy(parents):
         graph = [(f"group {parent}", child) for child, parent in enumerate(parents)]
-        return fitted(
-            Dataset.from_arrays(features, labels, attributes, graph=graph)
-        ).chosen.graph_weight
+        model = fitted(Dataset.from_arrays(features, labels, attributes, graph=graph))
+        return model.fitter.choice.figures(model.chosen)["zsl_top1"]
 
-    assert weight(groups) > 0
-    assert weight(random.permutation(groups)) == weight(np.zeros(40)) == 0
+    assert accuracy(groups) > accuracy(random.permutation(groups)) + 0.25
 
 
 def test_columns_in_wildly_different_units_do_as_well_as_comparable_ones():

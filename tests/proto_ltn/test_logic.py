@@ -33,7 +33,7 @@ def fast_loss(**settings):
     knowledge.build((None, 4))
 
     def loss(queries, prototypes):
-        world = World(knowledge.is_of_class, ltn.Variable("query", queries), LABELS)
+        world = World(knowledge, ltn.Variable("query", queries), LABELS)
         world.prototypes = ltn.Variable("class", prototypes)
         world.classes = ltn.Variable("class", np.arange(3))
         return knowledge.terms(world)["loss"]
@@ -137,7 +137,8 @@ def test_a_guard_is_right_when_the_body_has_a_further_variable():
 
 @either_way
 @pytest.mark.parametrize(
-    "grounding", [Distance(0.1, False), Distance(1, True), Relation(4, seed=0)]
+    "grounding",
+    [Distance(0.1, lambda: (False, None)), Distance(1.0, lambda: (0.7, 3.0)), Relation(4, seed=0)],
 )
 def test_the_table_is_what_ltn_gets_by_tiling(compiled, grounding):
     def table(predicate):

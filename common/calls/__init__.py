@@ -1,1 +1,0 @@
-"""The calls that users make on a `ZeroShotModel`, by job."""

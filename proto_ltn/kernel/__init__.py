@@ -1,0 +1,1 @@
+"""The default grounding: prototypes in closed form, with settings that episodes train."""

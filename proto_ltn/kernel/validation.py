@@ -1,0 +1,43 @@
+"""The episodes that trained the settings, as the model's validation folds."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from common.base import PrototypeModel
+from common.data.dataset import Rows
+from common.evaluation.calibration import Calibration, HeldOut, longest_known
+from common.evaluation.cross_validation import CrossValidation
+from common.evaluation.folds import Fold
+from proto_ltn.kernel.training import Training
+
+
+class EpisodeValidation(CrossValidation):
+    """Their scores are at hand, so only the report's gallery of mistakes fits a twin on one."""
+
+    needs_model = False
+
+    def __init__(self, model: PrototypeModel, sample: Rows, episodes: Training) -> None:
+        folds = [Fold(split.support, split.queries, split.playing) for split in episodes.splits]
+        super().__init__(model, sample, epochs=0, folds=folds)
+        self._episodes = episodes
+
+    def calibration(self, settings: Any, epochs: int, callbacks: Sequence[Any] = ()) -> Calibration:
+        offset, temperature = settings.offset, settings.temperature
+        if not self.folds:
+            return Calibration(offset, temperature)
+        random, real = np.random.default_rng(0), self._episodes.splits[0].rivals
+        tables, lengths = zip(*self._episodes.held_out(settings), strict=True)
+        tasks: list[HeldOut] = []
+        for table in tables:
+            raw = table._replace(scores=table.scores + np.float32(offset) * table.seen)
+            tasks += raw.with_rivals(random.permutation(real), len(real), random)
+        return dataclasses.replace(
+            Calibration.fit(tasks, offset, temperature),
+            longest=longest_known(np.concatenate(lengths)),
+            unseen=len(real),
+        )
