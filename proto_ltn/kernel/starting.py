@@ -67,6 +67,13 @@ class Facts(NamedTuple):
             np.array([own - np.mean(own), worded], np.float32),
         )
 
+    def with_unseen(self, count: int) -> Facts:
+        general = self.general.copy()
+        if count:
+            ratio = general[FACTS.index("log classes")] - np.log1p(count)
+            general[FACTS.index("log seen to unseen")] = ratio
+        return self._replace(general=general)
+
 
 class StartingValues(NamedTuple):
     """Of one kind of problem."""

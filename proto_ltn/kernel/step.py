@@ -124,9 +124,8 @@ def _compiled(*specs: tf.TensorSpec) -> Any:
     return tf.function(step, autograph=False).get_concrete_function(*specs)
 
 
-def compiled_climb(episodes: Episode, *others: Any) -> Any:
-    """`climb`, traced once in a process for problems of every size."""
-    flat = [*tf.nest.flatten(episodes), *map(tf.constant, others)]
+def compiled(episodes: Episode) -> Any:
+    """`climb` on flat arguments, traced once in a process for problems of every size."""
     readings = episodes.queries.bayes, episodes.queries.probe, episodes.queries.words
     fixed = [episodes.candidates.tables, *(part for part in readings if not part.shape[-1])]
 
@@ -135,4 +134,9 @@ def compiled_climb(episodes: Episode, *others: Any) -> Any:
         last = part.shape[-1] if any(part is each for each in fixed) else None
         return tf.TensorSpec([None] * (part.shape.rank - 1) + [last], part.dtype)
 
-    return _compiled(*map(spec, flat))(*flat)
+    coordinates, given = tf.TensorSpec((None, None)), tf.TensorSpec((None,))
+    return _compiled(*map(spec, tf.nest.flatten(episodes)), coordinates, given, coordinates)
+
+
+def compiled_climb(episodes: Episode, *others: Any) -> Any:
+    return compiled(episodes)(*tf.nest.flatten(episodes), *map(tf.constant, others))

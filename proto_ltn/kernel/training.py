@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from common.evaluation.metrics import Verdicts
 from common.scoring.head import usual_count
 from proto_ltn.kernel import starting, step
 from proto_ltn.kernel.choosing import weighted_views
-from proto_ltn.kernel.episodes import EpisodeMaker, stacked
+from proto_ltn.kernel.episodes import Episode, EpisodeMaker, stacked
 from proto_ltn.kernel.splits import Split, splits_of
 from proto_ltn.kernel.values import filled, given_values, values_at
 from proto_ltn.kernel.views import by_view
@@ -24,7 +25,7 @@ from proto_ltn.settings import ProtoLTNSettings
 
 _PULLS = (0.15, 1.0)  # towards the starting values: over the number of classes, and of rows
 _FURTHEST = 6  # from the start, in spreads
-_LEAST_SHARE = 0.05  # A view with less is not worth its time.
+_LEAST_SHARE = 0.15  # A view with less is not worth its time.
 
 
 class Training:
@@ -51,10 +52,12 @@ class Training:
         maker = EpisodeMaker(survey.sample, views, source, settings)
         self.splits = splits_of(survey, unseen, settings.folds)
         self._views, self._kind = len(views) - 2, starting.kind_of(source)
-        self._episodes = [
-            maker.episode(_as_vague(classes, split, number), split)
-            for number, split in enumerate(self.splits)
-        ]
+        self._episodes: list[Episode] = []
+        with ThreadPoolExecutor(1) as tracer:  # Tracing the step takes as long as a few episodes.
+            for number, split in enumerate(self.splits):
+                self._episodes.append(maker.episode(_as_vague(classes, split, number), split))
+                if not number and settings.steps:
+                    tracer.submit(step.compiled, stacked(self._episodes))
         if self._episodes:
             noise = np.mean([episode.noise for episode in self._episodes], axis=0)
             width = self._episodes[0].widths.max()
@@ -69,16 +72,16 @@ class Training:
         taking_part = [sum(map(len, split[:3])) for split in self.splits]
         self.is_whole = all(count == len(survey.classes) + len(unseen) for count in taking_part)
         self._pull = _PULLS[0] / max(len(survey.classes), 1) + _PULLS[1] / max(len(rows), 1)
-        self._train(settings, len(survey.classes))
+        self._train(settings)
 
-    def _train(self, settings: ProtoLTNSettings, classes: int) -> None:
+    def _train(self, settings: ProtoLTNSettings) -> None:
         self._table, self.curve = starting.shipped(self._kind), list[dict[str, float]]()
         start = self._table.coordinates(self._facts)
         self._moves = np.zeros_like(start)
         if self._episodes:
             self._all = stacked(self._episodes)
             self._starts = np.stack([self._table.coordinates(e.facts) for e in self._episodes])
-            self._climb(settings, classes)
+            self._climb(settings)
         self._given = self._without_faint_views(settings, start + self._moves)
         self.best = filled(self._given, self._values(self._given, start + self._moves))
 
@@ -90,7 +93,7 @@ class Training:
     def _values(self, settings: ProtoLTNSettings, coordinates: np.ndarray) -> Any:
         return values_at(coordinates, given_values(settings, self._views))
 
-    def _climb(self, settings: ProtoLTNSettings, classes: int) -> None:
+    def _climb(self, settings: ProtoLTNSettings) -> None:
         given, split = given_values(settings, self._views), self.splits[0]
         is_open = np.isnan(given)
         if not settings.steps or not is_open.any():
@@ -122,14 +125,20 @@ class Training:
                 ends[name] = round(share)
         return given.filled(**ends)
 
-    def held_out(self, settings: ProtoLTNSettings) -> list[tuple[HeldOut, np.ndarray]]:
+    def held_out(
+        self, settings: ProtoLTNSettings, unseen: int = 0
+    ) -> list[tuple[HeldOut, np.ndarray]]:
         """Each episode's calibrated raw scores, and its points' lengths.
 
-        Whatever `settings` share with `best` takes its trained value for each episode's own size.
+        Whatever `settings` share with `best` takes its trained value for each episode's own size,
+        but for a number of `unseen` classes, if that is given.
         """
         changes = {k: v for k, v in settings.as_dict().items() if v != getattr(self.best, k)}
         given = given_values(self._given.replace(**changes), self._views)
-        scores, sizes = step.answer(self._all, self._starts + self._moves, given)
+        starts = np.stack(
+            [self._table.coordinates(e.facts.with_unseen(unseen)) for e in self._episodes]
+        )
+        scores, sizes = step.answer(self._all, starts + self._moves, given)
         found = []
         for number, (split, episode) in enumerate(zip(self.splits, self._episodes, strict=True)):
             labels, classes = episode.queries.labels, np.concatenate(split[:3]).astype(int)

@@ -31,7 +31,7 @@ class EpisodeValidation(CrossValidation):
         if not self.folds:
             return Calibration(offset, temperature)
         random, real = np.random.default_rng(0), self._episodes.splits[0].rivals
-        tables, lengths = zip(*self._episodes.held_out(settings), strict=True)
+        tables, lengths = zip(*self._episodes.held_out(settings, len(real)), strict=True)
         tasks: list[HeldOut] = []
         for table in tables:
             raw = table._replace(scores=table.scores + np.float32(offset) * table.seen)
