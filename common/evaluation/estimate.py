@@ -8,7 +8,7 @@ _DRAWS = 2000
 _RANGE = (0.1, 0.9)
 # In log-odds: how far a task strays from its folds for reasons that no resampling shows, as the
 # folds train on fewer classes, and chose the settings.
-_DRIFT = 0.25
+_DRIFT = 0.35
 
 
 def figures(verdicts: Verdicts, offset: float, unseen: int) -> dict[str, float]:
