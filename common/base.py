@@ -45,6 +45,7 @@ class PrototypeModel(ReplicatedModel):
 
     SETTINGS: ClassVar[type[ZeroShotSettings]] = ZeroShotSettings
     untrained_temperature = 1.0  # where no class trains, so that no fold can measure one
+    has_axioms = False  # of the user's, which may read unlabelled rows in training
     cost_per_score = 1  # how many values `compare` holds in memory for each score
 
     def __init__(

@@ -24,6 +24,7 @@ from common.errors import InputError, listing
 from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
 from common.evaluation.folds import balanced_sample, last_of_each_class
+from common.evaluation.pile_worth import Worth, measured_worth
 from common.evaluation.scoring import evaluate_rows
 from common.limits import check_limit
 from common.objective import StopWhenNotFinite, Terms
@@ -189,6 +190,12 @@ class Fitter:
                 "Give them to add_examples, or make a new model."
             )
 
+    def pile_worth(self) -> Worth:
+        """Only a model that was fitted in this process has the rows to measure it on."""
+        if self.validation is None or self.model.is_twin:
+            return Worth()
+        return measured_worth(self.validation)
+
     def catch_up(self) -> None:
         """Makes the head and the calibration match the weights, if they do not."""
         model, epochs = self.model, int(self.model.epochs_done.numpy())
@@ -207,7 +214,7 @@ class Fitter:
         model = self.model
         model.fit_head(self.rows)
         if len(self.few):
-            counts, sums = class_sums(self.few, model.embed_examples, len(model.classes))
+            counts, sums, _ = class_sums(self.few, model.embed_examples, len(model.classes))
             counts = np.where(model.trained, model.head.counts, counts)
             model.head.store(
                 counts=counts, sums=np.where(model.trained[:, None], model.head.sums, sums)

@@ -18,6 +18,7 @@ LIMITS = {
     "rules": 2_000,
     "characters in a rule": 10_000,
     "characters read of a text": 100_000,
+    "suggestions": 2_000,
     "graph edges": 1_000_000,
     "ancestors of one node": 500,
     "cells in a sheet": 100_000_000,

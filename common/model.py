@@ -27,6 +27,7 @@ from common.evaluation.explanation import explanation
 from common.evaluation.metrics import FIGURES
 from common.evaluation.ranking import rank_batches
 from common.evaluation.search import Search
+from common.evaluation.suggestions import suggestions
 from common.layers.precision import float32_layers
 from common.layers.state import states_of
 from common.limits import check_memory
@@ -247,6 +248,14 @@ class ZeroShotModel(PrototypeModel):
         parts = rank_batches(self, [self.read_features(x)], top_k, among)
         return pd.concat(parts, ignore_index=True)
 
+    def suggest(self, x: Any, count: int = 20) -> pd.DataFrame:
+        """The rows most worth a label, best first, as `input`, `class` and `probability`.
+
+        `x` is as for `add_unlabelled`. Rows that the model has a label for are left out.
+        """
+        scorer, blocks = self.scorer, inputs.repeatable_blocks(x, self.source, self.width)
+        return suggestions(scorer, blocks(), count, self.labelled_hashes, self.classes.names)
+
     def explain(self, x: Any) -> pd.DataFrame:
         """Which attributes favour the winner over the runner-up for one row, strongest first.
 
@@ -361,7 +370,8 @@ class ZeroShotModel(PrototypeModel):
         `x` is features, batches of them, or a function that gives blocks of them afresh.
         """
         self.require_fitted()
-        updating.add_pile(self, inputs.repeatable_blocks(x, self.source, self.width))
+        blocks = inputs.repeatable_blocks(x, self.source, self.width)
+        updating.add_pile(self, blocks, self.fitter.pile_worth)
 
     def relocate(self, backbones: str | Path | Sequence[str | Path]) -> None:
         """Says where its pretrained models now are: in folders, or at `hf://NAME@REVISION`."""

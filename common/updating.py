@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+import dataclasses
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +14,16 @@ from common.base import PrototypeModel
 from common.catalogue import several
 from common.data.classes import Classes
 from common.data.dataset import Rows
-from common.data.hashes import pile_hashes, remembered
+from common.data.hashes import pile_hashes, remembered, row_hashes
 from common.data.lookalikes import warn_of_lookalikes
 from common.encoders import hub
+from common.errors import InputError, counted
+from common.evaluation.pile_worth import Worth
 from common.scoring import pile
 from common.scoring.moments import class_sums
+
+_LEAST_KNOWN = 0.05  # The threshold lets about this share of junk through, so less is no evidence.
+_log = logging.getLogger("gzsl")
 
 
 def grow(model: PrototypeModel, classes: Classes) -> None:
@@ -32,6 +39,12 @@ def grow(model: PrototypeModel, classes: Classes) -> None:
 
 
 def add_examples(model: PrototypeModel, rows: Rows) -> None:
+    """A row counts once. The head cannot tell which label an earlier one had."""
+    hashes = row_hashes(rows.features)
+    if again := np.isin(hashes, model.labelled_hashes).sum():
+        _log.warning("Passed over %s that the model has a label for.", counted(again, "example"))
+    firsts = np.unique(hashes + np.asarray(rows.labels).astype(np.uint64), return_index=True)[1]
+    rows = rows.take(np.sort(firsts[~np.isin(hashes[firsts], model.labelled_hashes)]))
     found = class_sums(rows, model.embed_examples, len(model.classes))
     model.head.add(found)
     model.follow_head(found.counts > 0)
@@ -39,17 +52,41 @@ def add_examples(model: PrototypeModel, rows: Rows) -> None:
     model.labelled_hashes = remembered(model.labelled_hashes, rows.features)
 
 
-def add_pile(model: PrototypeModel, blocks: pile.Blocks) -> None:
-    hashes = [model.pile_hashes]
+def add_pile(model: PrototypeModel, blocks: pile.Blocks, measure: Callable[[], Worth]) -> None:
+    """Rows that the model was given before, with a label or without, do not count again."""
+    scorer, hashes, total = model.scorer, [model.pile_hashes], 0
 
     def hashed() -> Iterator[np.ndarray]:
+        nonlocal total
         for block in blocks():
             hashes.append(pile_hashes(block))
+            total += len(block)
             yield block
 
-    model.head.add(pile.read_pile(model.scorer, hashed, model.seed))
-    model.follow_head(~model.trained)
+    met = np.union1d(model.pile_hashes, model.labelled_hashes)
+    sample = pile.sample_of(hashed(), model.width, len(model.classes), met)
+    if not total:
+        raise InputError("There are no unlabelled rows.")
     model.pile_hashes = np.unique(np.concatenate(hashes))
+    if not len(sample):
+        _log.info("The model was given all these unlabelled rows before.")
+        return
+    rows = pile.known_rows(scorer, sample)
+    known = len(rows.points) / len(sample)
+    _log.info("%s unlabelled rows, of which %.0f%% look known.", f"{total:,}", 100 * known)
+    if known < _LEAST_KNOWN:
+        return
+    worth, gain = measure()
+    if worth:
+        before = pile.logits(scorer, rows)
+        model.head.add(pile.read_pile(scorer, rows, worth))
+        model.follow_head(~model.trained)
+        factor = pile.warming(before, pile.logits(scorer, rows))
+        model.calibrator.store(temperature=factor * model.calibrator.temperature.value)
+    if model.calibration:
+        temperature = float(model.calibrator.temperature.numpy())
+        found = {"temperature": temperature, "pile_worth": worth, "pile_gain": gain}
+        model.calibration = dataclasses.replace(model.calibration, **found)  # type: ignore[arg-type]
 
 
 def relocate(model: PrototypeModel, backbones: str | Path | Sequence[str | Path]) -> None:

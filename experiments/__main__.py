@@ -7,7 +7,8 @@ from common.errors import suggestion
 
 COMMANDS = {
     "train": "Train a model, evaluate it and save the run",
-    "update": "Add classes, examples or unlabelled rows to a saved run",
+    "update": "Add to a saved run or correct it, and fit it again",
+    "suggest": "Name the rows that are most worth a label",
     "evaluate": "Score a saved run on labelled rows, and report its mistakes",
     "predict": "Classify rows, photos or texts",
     "compare": "Run models on data sets, and test their differences",

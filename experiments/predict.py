@@ -47,15 +47,8 @@ def main() -> None:
             else "--support is for a few-shot run. Give this one examples with gzsl update."
         )
     written = False
-    (_, ids, names), answers, reading = (
-        _few_shot(path, results) if is_few_shot else _zero_shot(path)
-    )
-    for lines in answers:
-        rows = lines["input"].tolist()
-        if ids is not None:
-            lines["id"] = [ids[row] for row in rows]
-        if names:
-            lines["input"] = [names[row] for row in rows]
+    queries, answers, reading = _few_shot(path, results) if is_few_shot else _zero_shot(path)
+    for lines in map(queries.named, answers):
         if not written:
             tables.write_csv([lines.columns], sys.stdout)
         tables.write_csv(zip(*(lines[c].tolist() for c in lines), strict=True), sys.stdout)
@@ -78,7 +71,7 @@ def _zero_shot(path: Path) -> tuple[Any, Iterator[Any], Reading]:
 
     reading = options.reading(model.source.columns)
     if added:
-        table = class_table_for(model, added, reading.afresh())
+        table = class_table_for(model.classes, added, reading.afresh())
         with about(added):
             model.add_classes(list(table.attributes.index), table.attributes, table.parents)
     if isinstance(among, Path):

@@ -59,6 +59,7 @@ class ProtoLTN(ZeroShotModel):
         self._own_axioms = slice(len(axioms))  # The settings bring back the shipped one.
         self.cost_per_score = RELATION_UNITS if settings.predicate == "relation" else 1
         self.unlabelled: tf.Tensor | None = None
+        self.has_axioms = bool(axioms)
 
     # Fitting.
 
@@ -107,7 +108,7 @@ class ProtoLTN(ZeroShotModel):
         if not training.is_whole:
             return best.replace(offset=settings.offset)
         if not settings.epochs:
-            self.fitter.validation = EpisodeValidation(self, survey.sample, training)
+            self.fitter.validation = EpisodeValidation(self, survey, training)
         return best
 
     def evidence_switches(self) -> dict[str, dict[str, Any]]:

@@ -352,7 +352,7 @@ def test_each_model_tells_unseen_digit_pairs_apart(variant, floor):
 def test_every_model_takes_examples_and_unlabelled_rows(trained, variant, tmp_path):
     model = runs.load_model(trained(variant).folder / "model.keras")
     weights = [weight.numpy() for weight in model.trainable_weights]
-    far = np.tile(TEST[0][-1] + [3, -3] * 5, (20, 1))
+    far = TEST[0][-1] + [3, -3] * 5 + np.linspace(0, 0.01, 20)[:, None]
     before = softmax(model.predict(far[0]))[0, 15]
     model.add_examples(far, ["class 15"] * 20)
     assert softmax(model.predict(far[0]))[0, 15] > min(before, 0.999)

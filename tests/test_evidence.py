@@ -28,8 +28,14 @@ def birds(real_data):
     )
     model = ProtoLTN(data.classes)
     model.fit(data.train.features, data.train.labels)
-    weights = model.get_weights()
-    return data, lambda: model.set_weights(weights) or model
+    weights, hashes = model.get_weights(), (model.labelled_hashes, model.pile_hashes)
+
+    def fresh():
+        model.set_weights(weights)
+        model.labelled_hashes, model.pile_hashes = hashes
+        return model
+
+    return data, fresh
 
 
 def figures(model, rows):
@@ -75,11 +81,13 @@ def test_the_few_flowers_that_pass_for_birds_move_nothing(birds, real_data):
     np.testing.assert_allclose(model.predict(data.test.features[:50]), before, atol=1e-4)
 
 
-def test_a_pile_climbs_its_axiom_and_a_long_one_streams_to_the_same_place(birds, monkeypatch):
+def test_a_pile_climbs_its_axiom_and_a_sample_of_a_long_one_does_as_well(birds, monkeypatch):
     data, fresh = birds
 
     def log_truth(model):
-        return logsumexp(model.predict(data.test.features), axis=1).mean()
+        return logsumexp(
+            model.predict(data.test.features) * model.calibrator.temperature.numpy() * 20, axis=1
+        ).mean()
 
     before, model = log_truth(fresh()), fresh()
     model.add_unlabelled(data.test.features)

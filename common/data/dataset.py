@@ -107,6 +107,7 @@ class Dataset:
     description: str = "arrays"
     origin: dict[str, Any] | None = None  # the arguments with which `load_dataset` finds it again
     unlabelled: Features | None = None  # rows that the data itself marks so
+    unlabelled_items: Any = None  # theirs, as in `Rows`
 
     def __post_init__(self) -> None:
         if self.source.backbone or self.source.views:

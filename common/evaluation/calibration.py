@@ -71,6 +71,7 @@ class Calibration:
     Attributes:
         description_strength: How many examples a description is worth, if that was measured.
         unseen: The number of unseen classes in the task that the folds imitated.
+        pile_worth, pile_gain: How far the latest pile was believed, and what folds expect of it.
         held_out: The folds' verdicts. None without folds.
         made_for: The training rows and the number of epochs that it suits.
     """
@@ -81,6 +82,8 @@ class Calibration:
     longest: float = np.inf
     description_strength: float | None = None
     unseen: int = 1
+    pile_worth: float | None = None
+    pile_gain: float | None = None
     held_out: Verdicts | None = dataclasses.field(default=None, repr=False, compare=False)
     made_for: str = dataclasses.field(default="", repr=False, compare=False)
 

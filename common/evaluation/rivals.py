@@ -1,11 +1,12 @@
 """Which classes a model will confuse, judged from their prototypes, so that no row is needed."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from scipy import optimize
 
+from common.base import PrototypeModel
 from common.layers.geometry import squared_distances
 
 _CLASSES, _NEIGHBOURS = 2_000, 30
@@ -13,21 +14,20 @@ _DISTANCES_AT_ONCE = 2**23
 
 
 class Rivals(NamedTuple):
-    """For each of `labels`, its nearest class and the shares of its rows that it should lose."""
+    """For each of `labels`, its nearest class and the share of its rows that that should take."""
 
     labels: np.ndarray
     nearest: np.ndarray
     to_nearest: np.ndarray
-    to_any: np.ndarray
 
 
-def nearest_rivals(model: Any, labels: np.ndarray, accuracy: float) -> Rivals:
+def nearest_rivals(model: PrototypeModel, labels: np.ndarray, accuracy: float) -> Rivals:
     """A row is taken to go to a class by a softmax of that class's distance from its own.
 
     The softmax is as sharp as it must be for these classes to have the given mean `accuracy`.
     """
     if not len(labels):
-        return Rivals(labels, labels, np.zeros(0), np.zeros(0))
+        return Rivals(labels, labels, np.zeros(0))
     # Where nothing has been learnt, only the embedded names tell classes apart.
     prototypes = (
         model.prototypes() if model.trained.any() else tf.constant(model.classes.attributes)
@@ -52,4 +52,4 @@ def nearest_rivals(model: Any, labels: np.ndarray, accuracy: float) -> Rivals:
         lambda value: abs(1 - shares(value).sum(axis=1).mean() - accuracy), bounds=(-2, 4)
     )
     lost = shares(fitted.x)
-    return Rivals(labels, np.concatenate(nearest), lost[:, 0], lost.sum(axis=1))
+    return Rivals(labels, np.concatenate(nearest), lost[:, 0])

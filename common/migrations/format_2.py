@@ -10,7 +10,8 @@ from common.layers.state import State
 
 def restore(model: PrototypeModel, store: Any) -> None:
     fill(model.head, store, "head")
-    if model.head.counts.shape[0]:
+    if count := model.head.counts.shape[0]:
+        model.head.store(unsure=np.zeros(count))
         model.head.weigh_descriptions(model.trained, model.classes.described)
 
 

@@ -29,11 +29,20 @@ class Queries(NamedTuple):
     Attributes:
         ids: The cells of the `id` column, if there is one.
         names: What to call each row: its photo's path, or its place in a table, from 0.
+        items: The photos' paths or the texts, if it has those.
     """
 
     blocks: Iterator[np.ndarray]
     ids: list[str] | None = None
     names: Sequence[str | int] | None = None
+    items: Sequence[Any] | None = None
+
+    def named(self, answers: pd.DataFrame) -> pd.DataFrame:
+        """With each `input`, a row's number, as its name, and with its `id` if it has one."""
+        rows = answers["input"].tolist()
+        if self.ids is not None:
+            answers = answers.assign(id=[self.ids[row] for row in rows])
+        return answers.assign(input=[self.names[row] for row in rows]) if self.names else answers
 
 
 def read_queries(path: Path, source: Source, reading: Reading) -> Queries:
@@ -102,7 +111,7 @@ def _encoded(
     encoder = TextEncoder.for_rows(source) if source.text else Backbones(source)
     if not isinstance(encoder, Backbones):
         encoder.warn_of_language(items.tolist())
-    return Queries(encoder.features(items.tolist()), ids, items.index.tolist())
+    return Queries(encoder.features(items.tolist()), ids, items.index.tolist(), items.tolist())
 
 
 def _read_features(table: Table, wanted: Sequence[str]) -> Queries:

@@ -63,4 +63,6 @@ def read_folder(
     made_by = f", {samples.source.backbone} features" if samples.source.backbone else ""
     description, pile = folder.path.resolve().name + made_by, unlabelled.features
     data = Dataset(samples.classes, train, test, samples.source, description)
-    return dataclasses.replace(data, unlabelled=pile if len(pile) else None), rules
+    return dataclasses.replace(
+        data, unlabelled=pile if len(pile) else None, unlabelled_items=unlabelled.items
+    ), rules

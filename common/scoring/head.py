@@ -21,7 +21,7 @@ class PrototypeHead(State):
 
     Attributes:
         counts, sums: The `Evidence` of the training rows.
-        added_counts, added_sums: That of whatever came later, which another `fit` leaves alone.
+        added_counts, added_sums, unsure: That of whatever came later, which `fit` leaves alone.
         trained_labels: Of the classes that the priors learnt from.
         description_strength: The strength of a whole description, for a class that did not train.
         usual_count: Where folds fit the offset, the count at which a class is no longer novel.
@@ -37,6 +37,7 @@ class PrototypeHead(State):
             sums=matrix,
             added_counts=vector,
             added_sums=matrix,
+            unsure=vector,
             trained_labels=vector,
             description_strength=USUAL_STRENGTH,
             usual_count=0,
@@ -45,7 +46,7 @@ class PrototypeHead(State):
 
     def start(self, evidence: Evidence, trained: np.ndarray, mean_share: float) -> None:
         """A `trained` class of the usual count moves `mean_share` of the way to its own mean."""
-        counts, sums = evidence
+        counts, sums, _ = evidence
         usual = usual_count(counts[trained])
         if mean_share:
             strengths = np.full(len(counts), usual * (1 - mean_share) / mean_share)
@@ -56,10 +57,11 @@ class PrototypeHead(State):
         self.store(strengths=strengths, usual_count=usual)
 
     def take(self, evidence: Evidence, trained: np.ndarray) -> None:
-        counts, sums = evidence
+        counts, sums, _ = evidence
         self.store(counts=counts, sums=sums, trained_labels=np.flatnonzero(trained))
         if self.added_sums.shape != sums.shape:
-            self.store(added_counts=np.zeros(len(counts)), added_sums=np.zeros(sums.shape))
+            none = np.zeros(len(counts))
+            self.store(added_counts=none, added_sums=np.zeros(sums.shape), unsure=none)
 
     def weigh_descriptions(self, trained: np.ndarray, described: np.ndarray) -> None:
         """Sets the strengths of the classes that did not train, by how much is known of each."""
@@ -75,11 +77,11 @@ class PrototypeHead(State):
 
     def add(self, evidence: Evidence) -> None:
         counts, sums = self.added_counts + evidence.counts, self.added_sums + evidence.sums
-        self.store(added_counts=counts, added_sums=sums)
+        self.store(added_counts=counts, added_sums=sums, unsure=self.unsure + evidence.unsure)
 
     def grow(self, count: int) -> None:
         """Appends classes that have no examples."""
-        for name in ("counts", "added_counts", "strengths", "sums", "added_sums"):
+        for name in ("counts", "added_counts", "unsure", "strengths", "sums", "added_sums"):
             values = getattr(self, name).numpy()
             self.store(**{name: np.pad(values, [(0, count), (0, 0)][: values.ndim])})
 
@@ -87,9 +89,8 @@ class PrototypeHead(State):
         """All that the classes have, with any `trial` evidence too."""
         counts = self.counts.value + self.added_counts.value
         sums = self.sums.value + self.added_sums.value
-        return (
-            Evidence(counts + trial.counts, sums + trial.sums) if trial else Evidence(counts, sums)
-        )
+        own = Evidence(counts, sums, self.unsure.value)
+        return Evidence(*(a + b for a, b in zip(own, trial, strict=True))) if trial else own
 
     def posterior(self, priors: tf.Tensor, labels: Any = None) -> tf.Tensor:
         """The prototypes `[n, units]` of the classes `labels`, or of all, from their priors."""
@@ -112,13 +113,13 @@ class PrototypeHead(State):
         """As `posterior.class_table`. With `trial`, as if the head had that evidence too."""
         head, evidence = self.read(Head), self.evidence(trial)
         priors = posterior.centred(priors, evidence, head.centring)
-        counts, sums, strengths, standing = (
+        counts, sums, unsure, strengths, standing = (
             tf.gather(part, labels) for part in (*evidence, head.strengths, head.standing)
         )
         sums += counts[:, None] * (priors - tf.gather(priors, labels))  # A variant's rows move too.
         return posterior.class_table(
             priors,
-            Evidence(counts, sums),
+            Evidence(counts, sums, unsure),
             head._replace(strengths=strengths, standing=standing),
             tf.constant(labels, tf.int32),
             tf.cast(self.trained_labels.value, tf.int32),

@@ -1,134 +1,144 @@
 """What unlabelled rows add to a fitted model's head.
 
 "Every unlabelled row is of some class" is, in log-truths, the likelihood of a mixture. It is
-climbed as EM does: rows are shared out among the classes, and the head's posterior follows.
+climbed as EM does (Nigam et al., 2000): rows are shared out among the classes, and the posterior
+follows. One number, the pile's `worth` from 0 to 1, says how far it is believed.
 """
 
 from __future__ import annotations
 
-import functools
-import logging
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from scipy import optimize
 
 from common.data.arrays import chunks
-from common.errors import InputError
+from common.data.hashes import row_hashes
 from common.scoring.scorer import Scorer
-from common.scoring.table import ClassTable, Embedded, Evidence
+from common.scoring.table import Embedded, Evidence
 
-Blocks = Callable[[], Iterable[np.ndarray]]  # the pile's features, afresh at each call
+Blocks = Callable[[], Iterable[np.ndarray]]  # a pile's features, afresh at each call
 
-_SAMPLE_VALUES = 2**26  # The rounds work on a sample of this many features, or scores, at most.
-_SAMPLE_ROWS = 30_000
-_PARTS, _ROUNDS = 5, 12
-_ROW_WORTH = 0.7  # of a labelled example, for a row whose class is beyond doubt
-_MOST_WORTH = 3.0  # A well-stocked class takes at most this many times a description's strength.
-_PRESENT = 0.3  # A class with this share of such a class's rows is fully trusted.
-_DOUBT = 1.5
-_LEAST_KNOWN = 0.05  # The threshold lets about this share of junk through, so less is no evidence.
-_log = logging.getLogger("gzsl")
+USUAL_WORTH = 0.25  # where held-out rows cannot measure it
+_SAMPLE_VALUES, _SAMPLE_ROWS = 2**26, 30_000  # at most, in the features or scores that are read
+_ROUNDS = 8
+_MOST_STRENGTHS = 4  # At full worth, a class gains at most so many times a description's strength.
+_PRESENT = 0.5  # A class with this share of a typical class's rows is fully trusted.
+_ANCHOR = 0.4  # At no worth, this share of a row's logits stays as it was before the pile.
 
 
-class Sample(NamedTuple):
-    features: np.ndarray
-    total: int  # rows in the whole pile
+def sample_of(
+    blocks: Iterable[np.ndarray], width: int, classes: int, met: np.ndarray
+) -> np.ndarray:
+    """The rows of lowest hash, each once, but for those whose hashes were `met` before."""
+    size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(width, classes))
+    parts = [(np.zeros((0, width), np.float32), np.zeros(0, np.uint64))]
 
+    def pruned() -> tuple[np.ndarray, np.ndarray]:
+        features, hashes = map(np.concatenate, zip(*parts, strict=True))
+        lowest, rows = (part[:size] for part in np.unique(hashes, return_index=True))
+        return features[rows], lowest
 
-def sample_of(blocks: Iterable[np.ndarray], size: int, seed: int) -> Sample:
-    """A uniform sample in a random order, from one pass."""
-    random, total = np.random.default_rng(seed), 0
-    kept: list[np.ndarray] = []
-    keys, bar = np.zeros(0), 1.0
     for block in blocks:
-        total, drawn = total + len(block), random.random(len(block))
-        kept.append(block[drawn < bar])
-        keys = np.r_[keys, drawn[drawn < bar]]
-        if len(keys) > 1.5 * size:
-            best = np.argsort(keys)[:size]
-            kept, keys, bar = [np.concatenate(kept)[best]], keys[best], keys[best[-1]]
-    if not total:
-        raise InputError("There are no unlabelled rows.")
-    return Sample(np.concatenate(kept)[np.argsort(keys)[:size]], total)
+        hashes = row_hashes(block)
+        is_new = ~np.isin(hashes, met)
+        if len(parts[0][1]) == size:
+            is_new &= hashes < parts[0][1][-1]
+        parts.append((block[is_new], hashes[is_new]))
+        if sum(len(hashes) for _, hashes in parts) > 1.5 * size:
+            parts = [pruned()]
+    return pruned()[0]
 
 
-def read_pile(scorer: Scorer, blocks: Blocks, seed: int) -> Evidence:
-    """Assumes nothing about the pile: it may be skewed, lack most classes, or be junk."""
-    size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(scorer.width, len(scorer.trained)))
-    sample, table = sample_of(blocks(), size, seed), scorer.class_table()
-    known_rows, tally = (
-        tf.function(functools.partial(step, scorer), autograph=False, reduce_retracing=True)
-        for step in (_known_rows, _tally)
-    )
-    rows = Embedded.join(known_rows(block, table) for _, block in chunks(sample.features))
-    count = len(rows.points)
-    known = count / len(sample.features)
-    _log.info("%s unlabelled rows, of which %.0f%% look known.", f"{sample.total:,}", 100 * known)
-    if known < _LEAST_KNOWN:
-        return Evidence(0.0, 0.0)
-    shift = _log_priors(scorer, rows, table)
-    parts = [rows.take(np.arange(start, count, _PARTS)) for start in range(min(_PARTS, count))]
-    tallies = [tally(part, table, shift) for part in parts]
+def known_rows(scorer: Scorer, features: np.ndarray) -> Embedded:
+    """Those that seem to be of some class."""
+    table, parts = scorer.class_table(), []
+    for _, block in chunks(features):
+        rows = scorer.embed(tf.constant(block))
+        scores = scorer.raw_scores(rows, table)
+        is_known = scorer.calibrator.is_known(rows.points, scores, table.prototypes)
+        parts.append(rows.take(tf.where(is_known)[:, 0]))
+    return Embedded.join(parts)
+
+
+def logits(scorer: Scorer, rows: Embedded, trial: Evidence | None = None) -> tf.Tensor:
+    scores = scorer.raw_scores(rows, scorer.class_table(trial=trial))
+    return scores / scorer.calibrator.temperature.value
+
+
+def read_pile(scorer: Scorer, rows: Embedded, worth: float, competing: Any = True) -> Evidence:
+    """Assumes nothing about the pile: it may be skewed, or lack most classes.
+
+    Args:
+        competing: A mask of the classes that may have rows in it.
+    """
+    before = logits(scorer, rows) + np.where(competing, 0, -1e4).astype(np.float32)
+    shift, anchor = log_priors(before, ~scorer.trained), _ANCHOR * (1 - worth)
+    halves = [np.arange(start, len(rows.points), 2) for start in range(2)]
+    parts = [(rows.take(half), tf.gather(before, half)) for half in halves]
+    shift += np.where(competing, 0, -1e4).astype(np.float32)
+    most = _MOST_STRENGTHS * max(float(scorer.head.description_strength.numpy()), 1.0)
+    tallies = [tally(first + shift, part.points) for part, first in parts]
     for _ in range(_ROUNDS):
         # A row is shared out by prototypes that it had no part in, or it would confirm itself.
-        for number, part in enumerate(parts):
-            others = tallies[:number] + tallies[number + 1 :]
-            trial = _trusted(scorer, _summed(others)) if others else None
-            tallies[number] = tally(part, scorer.class_table(trial=trial), shift)
-    total = _summed(tallies)
-    if sample.total > len(sample.features):
-        climbed, total = scorer.class_table(trial=_trusted(scorer, total)), Evidence(0.0, 0.0)
-        for block in (part for whole in blocks() for _, part in chunks(whole, max(1, size // 8))):
-            total = _summed([total, tally(known_rows(block, table), climbed, shift)])
-    return _trusted(scorer, total)
+        trials = [believed(other, scorer.trained, worth, most) for other in tallies[::-1]]
+        tallies = [
+            tally(anchor * first + (1 - anchor) * logits(scorer, part, trial) + shift, part.points)
+            for (part, first), trial in zip(parts, trials, strict=True)
+        ]
+    return believed(Evidence(*map(sum, zip(*tallies, strict=True))), scorer.trained, worth, most)
 
 
-def _known_rows(scorer: Scorer, features: tf.Tensor, table: ClassTable) -> Embedded:
-    rows = scorer.embed(features)
-    known = scorer.calibrator.is_known(
-        rows.points, scorer.raw_scores(rows, table), table.prototypes
-    )
-    return rows.take(tf.where(known)[:, 0])
-
-
-def _log_priors(scorer: Scorer, rows: Embedded, table: ClassTable) -> tf.Tensor:
+def log_priors(logits: tf.Tensor, novel: np.ndarray) -> np.ndarray:
     """`[classes]`: favours trained classes or the others, as far as the pile seems to."""
-    novel = ~scorer.trained
-    if not novel.any():
-        return tf.zeros(len(novel))
-    chances = tf.nn.softmax(scorer.raw_scores(rows, table) / scorer.calibrator.temperature.value)
-    of_novel = np.clip(tf.linalg.matvec(chances, novel.astype("f4")).numpy(), 1e-6, 1 - 1e-6)
+    of_novel = np.clip(tf.nn.softmax(logits).numpy() @ novel.astype(float), 1e-6, 1 - 1e-6)
     share = 0.5  # The offset balances the two kinds, so the model's own prior is even.
     for _ in range(50):
-        weighted = share * of_novel.astype(float)
-        posterior = weighted / (weighted + (1 - share) * (1 - of_novel))
+        posterior = share * of_novel / (share * of_novel + (1 - share) * (1 - of_novel))
         share = (posterior.sum() + 0.5) / (len(posterior) + 1)
-    return tf.constant(np.log(np.where(novel, share, 1 - share)), tf.float32)
+    return np.log(np.where(novel, share, 1 - share)).astype(np.float32)
 
 
-def _tally(scorer: Scorer, rows: Embedded, table: ClassTable, shift: tf.Tensor) -> Evidence:
-    """A row counts for a class by a power of its probability, so doubtful rows count little."""
-    logits = scorer.raw_scores(rows, table) / scorer.calibrator.temperature.value + shift
-    shares = tf.exp(_DOUBT * tf.nn.log_softmax(logits))
-    return Evidence(tf.reduce_sum(shares, 0), tf.matmul(shares, rows.points, transpose_a=True))
+def tally(logits: tf.Tensor, points: tf.Tensor) -> Evidence:
+    """A row counts for each class by its probability."""
+    shares = tf.nn.softmax(logits)
+    sums = tf.matmul(shares, points, transpose_a=True)
+    return Evidence(tf.reduce_sum(shares, 0).numpy(), sums.numpy())
 
 
-def _summed(tallies: list[Evidence]) -> Evidence:
-    return Evidence(sum(tally.counts for tally in tallies), sum(tally.sums for tally in tallies))
+def believed(tally: Evidence, trained: np.ndarray, worth: float, most: float) -> Evidence:
+    """A row is `worth` examples, of which a class gains `worth x most` at most.
 
-
-def _trusted(scorer: Scorer, tally: Evidence) -> Evidence:
-    """A class that the pile lacks still draws a few of its neighbours' rows, and must not move.
-
-    So a class's rows count only as far as their number nears that of the well-stocked classes.
+    A class that the pile lacks still draws a few of its neighbours' rows, and must not move. So
+    its rows count only as far as their number nears that of a typical row's class.
     """
-    counts, trained = tally.counts, scorer.trained
-    kinds = [tf.boolean_mask(counts, kind) + 1e-6 for kind in (trained, ~trained) if kind.any()]
-    # The count of a typical row's class.
-    stocked = tf.reduce_max([tf.reduce_sum(kind**2) / tf.reduce_sum(kind) for kind in kinds])
-    trust = tf.where(trained, 1.0, tf.minimum(counts / stocked / _PRESENT, 1))
-    most = _MOST_WORTH * tf.maximum(scorer.head.description_strength.value, 1.0)
-    weights = trust * tf.minimum(_ROW_WORTH, most / tf.maximum(counts, stocked))
-    return Evidence(weights * tally.counts, weights[:, None] * tally.sums)
+    counts = tally.counts + 1e-6
+    typical = max(
+        counts[kind] @ counts[kind] / counts[kind].sum()
+        for kind in (trained, ~trained)
+        if kind.any()
+    )
+    trust = np.where(trained, 1, np.minimum(counts / typical / _PRESENT, 1))
+    weights = (worth * trust * np.minimum(1, most / np.maximum(counts, typical))).astype(np.float32)
+    return Evidence(
+        weights * tally.counts, weights[:, None] * tally.sums, (1 - worth) * weights * tally.counts
+    )
+
+
+def warming(before: tf.Tensor, after: tf.Tensor) -> float:
+    """The factor on the temperature at which the pile's rows gain half the confidence they would.
+
+    Prototypes that moved towards rows are surer of them than they are right, by about that much.
+    """
+
+    def confidence(logits: tf.Tensor) -> float:
+        return float(tf.reduce_mean(tf.reduce_max(tf.nn.softmax(logits), axis=1)))
+
+    wanted = (confidence(before) + confidence(after)) / 2
+    if confidence(after) <= wanted + 1e-4 or confidence(after / 20) >= wanted:
+        return 1.0
+    return float(
+        optimize.brentq(lambda factor: confidence(after / factor) - wanted, 1, 20, rtol=1e-3)
+    )

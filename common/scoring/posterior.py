@@ -41,7 +41,7 @@ def centred(priors: tf.Tensor, evidence: Evidence, centring: Any) -> tf.Tensor:
 
 def posterior(priors: tf.Tensor, evidence: Evidence, strengths: tf.Tensor) -> tf.Tensor:
     """(strength x prior + sum of examples) / (strength + count of examples)."""
-    counts, sums = evidence
+    counts, sums = evidence.counts, evidence.sums
     return priors + (sums - over(counts) * priors) / over(counts + strengths)
 
 
@@ -84,7 +84,8 @@ def class_table(
         priors: `[n, units]`, already `centred`.
         trained: The labels of the classes that the priors learnt from.
     """
-    prototypes, novel = posterior(priors, evidence, head.strengths), novelty(evidence.counts, head)
+    prototypes = posterior(priors, evidence, head.strengths)
+    novel = novelty(tf.nn.relu(evidence.counts - evidence.unsure), head)
     # As for a Gaussian that is wider by this factor, about a less certain prototype.
     widening = 1 + over(head.spread) * novel
     apart = isolation(prototypes, labels, trained, head, neighbours)

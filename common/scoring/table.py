@@ -14,6 +14,7 @@ class Evidence(NamedTuple):
 
     counts: Any  # [classes]
     sums: Any  # [classes, units], of embedded rows
+    unsure: Any = 0.0  # [classes]: the part of the counts that leaves a class as novel as it was
 
 
 class ClassTable(NamedTuple):

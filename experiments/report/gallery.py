@@ -14,9 +14,10 @@ import tensorflow as tf
 from common.data.dataset import Rows
 from common.errors import InputError
 from common.evaluation.explanation import supports
+from common.model import ZeroShotModel
 from common.readers.pixels import decode
 
-_CARDS, _FOLDS = 24, 4
+_CARDS, _FOLDS, _SUGGESTIONS = 24, 4, 10
 _WEIGHED, _REASONS = 16, 3  # Of the attributes in which two classes differ most, the strongest.
 _HELD_OUT_SCORES, _THUMBNAIL, _CHARACTERS = 2**22, (280, 200), 400
 
@@ -31,6 +32,24 @@ class Card(NamedTuple):
     given: str
     played_unseen: bool
     reasons: list[tuple[str, float, float]]
+
+
+class Suggestion(NamedTuple):
+    caption: str
+    photo: str | None
+    text: str | None
+    guess: str
+    probability: float
+
+
+def of_pile(model: ZeroShotModel, pile: Rows) -> list[Suggestion]:
+    """Those most worth a label, if the rows can be named."""
+    if pile.items is None:
+        return []
+    named = pile.take(np.flatnonzero([item is not None for item in pile.items]))
+    lines = model.suggest(named.features, _SUGGESTIONS).itertuples(index=False)
+    items: Any = named.items
+    return [Suggestion(*_shown(items[row], model.source.text, ""), *guess) for row, *guess in lines]
 
 
 def of_test_rows(model: Any, rows: Rows, predictions: np.ndarray) -> list[Card]:
@@ -100,16 +119,21 @@ def _cards(model: Any, points: Any, pairs: np.ndarray, items: Any, seen: np.ndar
     for item, (given, true), reasons in zip(
         items, pairs, _reasons(model, points, pairs), strict=True
     ):
-        caption, photo, text = item or "a training row", None, None
-        if isinstance(item, Path):
-            caption, photo = item.name, _thumbnail(item)
-        elif isinstance(item, str) and model.source.text:
-            caption, text = "", item if len(item) <= _CHARACTERS else f"{item[:_CHARACTERS]}…"
-        elif isinstance(item, int | np.integer):
-            caption = f"row {item} of its table"
+        caption, photo, text = _shown(item, model.source.text, "a training row")
         played_unseen = bool(seen[true] and not model.seen[true])
         cards.append(Card(caption, photo, text, names[true], names[given], played_unseen, reasons))
     return cards
+
+
+def _shown(item: Any, is_text: bool, unnamed: str) -> tuple[str, str | None, str | None]:
+    """A caption, and any photo and text."""
+    if isinstance(item, Path):
+        return item.name, _thumbnail(item), None
+    if isinstance(item, str) and is_text:
+        return "", None, item if len(item) <= _CHARACTERS else f"{item[:_CHARACTERS]}…"
+    if isinstance(item, int | np.integer):
+        return f"row {item} of its table", None, None
+    return item or unnamed, None, None
 
 
 def _reasons(model: Any, points: Any, pairs: np.ndarray) -> list[list[tuple[str, float, float]]]:

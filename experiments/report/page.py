@@ -23,12 +23,14 @@ def render(
     tested: Verdicts | None,
     curves: Sequence[Mapping[str, float]] = (),
     benchmark: str | None = None,
+    pile: Rows | None = None,
 ) -> str:
     """`tested` are the verdicts on `rows`. Without them, those are the training rows."""
     graph, calibration = model.classes.graph, model.calibration
     informative = graph is not None and len(graph.nodes) > graph.class_count + 1
     published = model.SETTINGS.published(benchmark, informative)
-    content = advice.content(model, tested)
+    content = advice.content(model)
+    content["suggestions"] = gallery.of_pile(model, pile) if pile else []
     content["published"] = published and dict(zip(FIGURES, published, strict=True))
     verdicts, offset = tested, 0.0
     if tested:

@@ -45,7 +45,9 @@ def of_additions(
     model: ZeroShotModel, test: Rows, harmonic: float, examples: Rows | None = None
 ) -> Lines:
     """Of what the head got after training. Given those `examples`, they are told from the pile."""
-    added = Evidence(model.head.added_counts.numpy(), model.head.added_sums.numpy())
+    added = Evidence(
+        *(v.numpy() for v in (model.head.added_counts, model.head.added_sums, model.head.unsure))
+    )
     if not added.counts.any():
         return []
     kinds = {"Added examples": added}
@@ -53,11 +55,13 @@ def of_additions(
         kinds = {"Unlabelled rows" + (", and added examples" if model.shown.any() else ""): added}
     elif len(model.pile_hashes) and examples is not None:
         own = class_sums(examples, model.embed_examples, len(model.classes))
-        pile = Evidence(np.maximum(added.counts - own.counts, 0), added.sums - own.sums)
+        pile = Evidence(
+            np.maximum(added.counts - own.counts, 0), added.sums - own.sums, added.unsure
+        )
         kinds = {"Added examples": own, "Unlabelled rows": pile}
     lines, present = [], model.class_table()
-    for evidence, (counts, sums) in kinds.items():
-        table = model.class_table(trial=Evidence(-counts, -sums))
+    for evidence, (counts, sums, unsure) in kinds.items():
+        table = model.class_table(trial=Evidence(-counts, -sums, -unsure))
         if np.array_equal(table.prototypes, present.prototypes):
             continue  # There was none, or this model's scores do not come from the head.
         if math.isnan(harmonic):

@@ -19,7 +19,6 @@ from experiments.report.page import render
 from experiments.runs import contributions
 from experiments.runs import folder as runs
 from experiments.runs.predictions import write_predictions
-from experiments.runs.updated import weights_digest
 from experiments.shared import cli
 
 
@@ -34,13 +33,15 @@ def evaluate(
     model: Any, run: dict[str, Any], rows: Rows, description: str, out: Path | None
 ) -> dict[str, Any]:
     """The figures. Without `out`, the report goes under `runs/`, if that can be written."""
+    if not run.get("shots"):
+        model.seen = model.seen | model.shown
     evaluation = evaluate_rows(model, rows)
     figures: dict[str, Any] = {
         **printed_figures(evaluation, model.classes.graph),
         "rows": len(rows),
         "trained_on": int(np.isin(row_hashes(rows.features), model.labelled_hashes).sum()),
         "transductive": model.has_met(rows.features),
-        "few_shot": run.get("few_shot", False),
+        "few_shot": bool(run.get("shots")),
         "data": description,
     }
     if figures["trained_on"]:
@@ -52,7 +53,9 @@ def evaluate(
     lines += contributions.of_additions(model, rows, evaluation.figures["harmonic"])
     results = run | figures | {"measured_on": "test", "contributions": lines}
     page = render(results, model, rows, evaluation.verdicts)
-    digest = hashlib.sha256(f"{weights_digest(model)} {rows.fingerprint()}".encode()).hexdigest()
+    digest = hashlib.sha256(
+        f"{runs.weights_digest(model)} {rows.fingerprint()}".encode()
+    ).hexdigest()
     folder = out or Path(f"runs/evaluation-{digest[:8]}")
     try:
         write_text(folder / runs.REPORT, page)

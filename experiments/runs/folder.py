@@ -175,6 +175,11 @@ def check_zero_shot_run(folder: Path) -> dict[str, Any]:
     return results
 
 
+def weights_digest(model: Any) -> str:
+    weights = b"".join(weight.tobytes() for weight in model.get_weights())
+    return hashlib.sha256(weights).hexdigest()[:16]
+
+
 def save_model(model: Any, path: Path) -> None:
     with atomic(path) as draft:
         model.save(draft)

@@ -28,15 +28,9 @@ def summary(results: dict[str, Any]) -> str:
             f"{title}: "
             + "  ".join(f"{v} {results[k]:.1f}" for k, v in names.items() if k in shown)
         )
-    estimate, ranges = results.get("validation"), results.get("validation_range") or {}
+    estimate = results.get("validation")
     if estimate and "harmonic" not in shown:
-        cells = [
-            f"{short} {estimate[name]:.1f}"
-            + (" ({:.0f} to {:.0f})".format(*ranges[name]) if ranges else "")
-            for name, short in FIGURES.items()
-            if estimate.get(name) is not None
-        ]
-        lines.append("Estimate from held-out classes: " + "  ".join(cells))
+        lines.append(f"Estimate from held-out classes: {estimate_of(results)}")
         lines.append("  It is for new rows, and four times in five the truth lies in the range.")
         shown |= set(estimate)
     lines += [
@@ -44,4 +38,32 @@ def summary(results: dict[str, Any]) -> str:
         for name, words in _MEANINGS.items()
         if name in shown
     ]
-    return "\n".join(lines)
+    return "\n".join([*lines, *pile_expectation(results)])
+
+
+def estimate_of(results: dict[str, Any]) -> str:
+    estimate, ranges = results.get("validation") or {}, results.get("validation_range") or {}
+    cells = [
+        f"{short} {estimate[name]:.1f}"
+        + (" ({:.0f} to {:.0f})".format(*ranges[name]) if ranges else "")
+        for name, short in FIGURES.items()
+        if estimate.get(name) is not None
+    ]
+    return "  ".join(cells) or "none"
+
+
+def pile_expectation(results: dict[str, Any]) -> list[str]:
+    """What the run expects of its unlabelled rows, if it has any."""
+    pile = results.get("pile")
+    if not pile:
+        return []
+    if pile["gain"] is None:
+        return ["There are too few labelled rows to measure what the unlabelled ones are worth."]
+    if not pile["worth"]:
+        return [
+            "The unlabelled rows count for nothing, as held-out classes gained none from theirs."
+        ]
+    return [
+        f"The unlabelled rows count {'fully' if pile['worth'] == 1 else 'in part'}. On held-out "
+        f"rows, a pile of every class gained {pile['gain']:.1f} points."
+    ]

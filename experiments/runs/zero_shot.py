@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from common.data.dataset import Dataset, Rows
-from common.data.source import Source
+from common.data.hashes import remembered
 from common.errors import InputError
 from common.evaluation.metrics import FIGURES
 from common.evaluation.scoring import evaluate_rows
@@ -23,9 +23,9 @@ from experiments.runs import contributions
 from experiments.runs import folder as runs
 from experiments.runs.board import Board
 from experiments.runs.evaluation import printed_figures
+from experiments.runs.kept import KeptRows, joined, kept_pile
 from experiments.runs.monitoring import FoldCurves, Progress, Recorder, opened
 from experiments.runs.predictions import write_predictions
-from experiments.runs.updated import weights_digest
 from experiments.shared import cli, inputs, models
 from experiments.shared.allocator import reusing_memory
 from experiments.shared.recipes import Recipe
@@ -45,16 +45,20 @@ class Extras:
     shots: int = 0
     unlabelled: str | None = None
 
-    def pile(self, data: Dataset, source: Source) -> Any:
-        if self.unlabelled not in ("test", "test_unseen"):
-            reading = Reading(None, (data.origin or {}).get("encoding"), source.columns)
-            return inputs.repeatable_input(
-                Path(self.unlabelled or "").expanduser(), source, reading
-            )
-        wanted = ~data.seen[data.test.labels] | (self.unlabelled == "test")
-        if not wanted.any():
-            raise InputError(f"--unlabelled={self.unlabelled}: the data has no such rows.")
-        return data.test.take(np.flatnonzero(wanted)).features
+    def pile(self, data: Dataset) -> KeptRows:
+        """With the rows that the data itself marks as unlabelled."""
+        width, own = data.train.features.shape[1], data.unlabelled
+        parts = [KeptRows.of_pile([] if own is None else [own], width, data.unlabelled_items)]
+        if self.unlabelled in ("test", "test_unseen"):
+            wanted = ~data.seen[data.test.labels] | (self.unlabelled == "test")
+            if not wanted.any():
+                raise InputError(f"--unlabelled={self.unlabelled}: the data has no such rows.")
+            rows = data.test.take(np.flatnonzero(wanted))
+            parts.append(KeptRows.of_pile([rows.features], width, None))
+        elif self.unlabelled:
+            reading = Reading(None, (data.origin or {}).get("encoding"), data.source.columns)
+            parts.append(kept_pile(Path(self.unlabelled).expanduser(), data.source, width, reading))
+        return joined(parts)
 
     def identity(self) -> dict[str, Any]:
         given: dict[str, Any] = {name: value for name, value in vars(self).items() if value}
@@ -84,10 +88,24 @@ def train(
     with opened(run) as (results, board):
         if results:
             return run.folder, results
-        model, curves = _fit(run, board, data, examples, extras, recipe, seed)
+        model, curves = run.load_checkpoint()
+        model, pile = model or recipe.create(data, seed), extras.pile(data)
+        _fit(run, board, model, curves, data, examples, pile)
+        rows = [KeptRows.of(data.train), KeptRows.of(examples, is_shot=True), pile]
+        kept = None if model.planned_epochs else joined(rows)
         facts = {"recipe": recipe.base, "test_fingerprint": test_fingerprint}
         added = examples if model.settings.few_rows != 0 else examples.take(np.arange(0))
-        return run.folder, _finish(run, board, model, data, curves, added, **facts)
+        return run.folder, _finish(run, board, model, data, curves, added, kept, facts)
+
+
+def refit(
+    run: runs.Run, board: Board, model: ZeroShotModel, data: Dataset, kept: KeptRows, facts: Any
+) -> dict[str, Any]:
+    """As `train`, for a new `model` and the rows that an earlier run `kept`."""
+    data = dataclasses.replace(data, description=facts["data"] or data.description)
+    shots = kept.rows(kept.is_shot)
+    _fit(run, board, model, [], data, shots, kept.take(~kept.is_labelled))
+    return _finish(run, board, model, data, [], None, kept, facts)
 
 
 def save_run(model: ZeroShotModel, data: Dataset, folder: str | Path) -> dict[str, Any]:
@@ -101,61 +119,80 @@ def save_run(model: ZeroShotModel, data: Dataset, folder: str | Path) -> dict[st
     model.source = model.source.completed_by(data.source)
     kind = f"{type(model).__module__}:{type(model).__name__}"
     name = next((name for name in models.MODELS if models.model_class(name) is type(model)), kind)
-    settings = model.settings.as_dict() | {"weights": weights_digest(model)}
+    settings = model.settings.as_dict() | {"weights": runs.weights_digest(model)}
     identity = {"model": name, "seed": model.seed, "fingerprint": data.fingerprint()}
     run = runs.Run(folder, identity | {"settings": settings})
     curves = epoch_logs(getattr(model, "history", None))
     with opened(run) as (results, board):
-        return results or _finish(run, board, model, data, curves, None, recipe=None)
+        return results or _finish(
+            run, board, model, data, curves, None, _kept(model, data), {"recipe": None}
+        )
+
+
+def _pile_facts(model: ZeroShotModel) -> dict[str, float | None] | None:
+    found = model.calibration
+    if found is None or found.pile_worth is None:
+        return None
+    return {"worth": found.pile_worth, "gain": found.pile_gain and round(100 * found.pile_gain, 1)}
+
+
+def _kept(model: ZeroShotModel, data: Dataset) -> KeptRows | None:
+    """The training rows, if they are all that a closed form was given."""
+    hashes = remembered(model.labelled_hashes[:0], data.train.features)
+    has_more = (
+        model.head.added_counts.numpy().any() or len(model.pile_hashes) or model.epochs_done.numpy()
+    )
+    return (
+        KeptRows.of(data.train)
+        if np.array_equal(hashes, model.labelled_hashes) and not has_more
+        else None
+    )
 
 
 def _fit(
     run: runs.Run,
     board: Board,
+    model: ZeroShotModel,
+    curves: Curves,
     data: Dataset,
     examples: Rows,
-    extras: Extras,
-    recipe: Recipe,
-    seed: int,
-) -> tuple[ZeroShotModel, Curves]:
-    """Test rows go in only as the `examples` and the pile that `extras` asks for."""
-    model, curves = run.load_checkpoint()
-    rows, piles = data.train, [extras.pile(data, data.source)] if extras.unlabelled else []
-    if data.unlabelled is not None:
-        piles.append(data.unlabelled)
+    pile: KeptRows,
+) -> None:
+    """Goes on from where the `model` is. Test rows go in only as `examples` or in the `pile`."""
+    rows, unlabelled = data.train, pile.features if len(pile.labels) else None
     cli.say(
         f"{data.description}: {len(rows):,} training rows, "
         f"{data.seen.sum():,} seen and {(~data.seen).sum():,} unseen classes."
     )
-    trains_on_examples = len(examples) and recipe.settings().few_rows == 0  # as the papers do
+    trains_on_examples = len(examples) and model.settings.few_rows == 0  # as the papers do
     if trains_on_examples:
         rows = rows.joined(examples)
     # An axiom may read the pile while the model trains. Otherwise it follows the examples.
-    early = piles.pop(0) if piles and recipe.axioms and not len(examples) else None
+    early = unlabelled if model.has_axioms and not len(examples) else None
     with reusing_memory():
-        if model is None:
-            model = recipe.create(data, seed)
-            if early is None:
-                with run.phase("calibrate"):
-                    watchers = [Progress("Validation fold"), FoldCurves(board)]
-                    model.calibrate(
-                        rows.features, rows.labels, watchers if model.planned_epochs else ()
-                    )
+        if not model.width and early is None:
+            with run.phase("calibrate"):
+                watchers = [Progress("Validation fold"), FoldCurves(board)]
+                model.calibrate(
+                    rows.features, rows.labels, watchers if model.planned_epochs else ()
+                )
         done = int(model.epochs_done.numpy())
         if done:
             cli.say(f"Resuming after epoch {done}.")
         with run.phase("fit"):
             progress = [Progress("Training", done)] if model.planned_epochs else []
-            options = {"callbacks": [*progress, Recorder(run, board, curves)], "unlabelled": early}
+            options: dict[str, Any] = {
+                "callbacks": [*progress, Recorder(run, board, curves)],
+                "unlabelled": early,
+            }
             model.fit(rows.features, rows.labels, initial_epoch=done, verbose=0, **options)
     with run.phase("evidence"):
         if trains_on_examples:
             model.seen = data.seen
         elif len(examples):
             model.add_examples(examples.features, examples.labels)
-        for pile in piles:
-            model.add_unlabelled(pile)
-    return model, curves
+        if unlabelled is not None and early is None:
+            model.add_unlabelled(unlabelled)
 
 
 def _finish(
@@ -165,10 +202,13 @@ def _finish(
     data: Dataset,
     curves: Curves,
     examples: Rows | None,
-    **facts: Any,
+    kept: KeptRows | None,
+    facts: dict[str, Any],
 ) -> dict[str, Any]:
     with run.phase("save"):
         runs.save_model(model, run.folder / runs.MODEL)
+        if kept:
+            kept.save(run.folder)
     calibration = model.calibration
     estimate = calibration.estimate if calibration else None
     ends = (calibration.estimate_range if calibration else None) or {}
@@ -194,7 +234,6 @@ def _finish(
         "validation_range": ranges or None,
         "contributions": worth,
         **run.identity,
-        **facts,
         "settings": run.identity["settings"] | model.chosen.as_dict(),
         "calibration": calibration
         and {"offset": calibration.offset, "temperature": calibration.temperature},
@@ -203,6 +242,8 @@ def _finish(
         "graph": model.classes.graph is not None,
         "backbone": data.source.backbone,
         "preprocessing": data.source.preprocessing,
+        "pile": _pile_facts(model),
+        **facts,
     }
     with run.phase("report"):
         trials = model.fitter.choice.curve if model.fitter.choice else []
@@ -218,6 +259,7 @@ def _finish(
             data.test if verdicts else data.train,
             curves if int(model.epochs_done.numpy()) else [],
         )
-        page = render(results, model, rows, verdicts, losses, benchmark_name(data))
+        pile = kept.rows(~kept.is_labelled) if kept else None
+        page = render(results, model, rows, verdicts, losses, benchmark_name(data), pile)
         write_text(run.folder / runs.REPORT, page)
     return run.finish(results)

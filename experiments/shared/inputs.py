@@ -5,14 +5,15 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from common.data.classes import Classes
 from common.data.source import Source
 from common.errors import InputError, about
 from common.readers import photos
 from common.readers.class_table import ClassTable, read_class_table
+from common.readers.inputs import repeatable_blocks
 from common.readers.npy import npy_blocks, read_source
 from common.readers.photo_folders import printable
 from common.readers.queries import Queries, read_queries
@@ -25,7 +26,7 @@ def open_input(path: Path, source: Source, reading: Reading) -> Queries:
         from common.encoders.backbone import Backbones
 
         paths, names = photos_at(path, reading)
-        return Queries(Backbones(source).features(paths), names=names)
+        return Queries(Backbones(source).features(paths), names=names, items=paths)
     if path.suffix.lower() in (".npy", ".npz"):
         with about(path):
             source.require_same(read_source(path, reading))
@@ -60,8 +61,13 @@ def repeatable_input(
     return blocks
 
 
-def class_table_for(model: Any, path: Path, reading: Reading) -> ClassTable:
-    table = read_class_table(path, reading, known=model.classes.attribute_names)
+def feature_blocks(queries: Queries, source: Source, width: int) -> Iterator[np.ndarray]:
+    """Checked, and in the order of a model's columns."""
+    return repeatable_blocks(lambda: queries.blocks, source, width)()
+
+
+def class_table_for(classes: Classes, path: Path, reading: Reading) -> ClassTable:
+    table = read_class_table(path, reading, known=classes.attribute_names)
     reading.announce()
     return table
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from common.base import PrototypeModel
-from common.data.dataset import Rows
+from common.data.sampling import Survey
 from common.evaluation.calibration import Calibration, HeldOut, longest_known
 from common.evaluation.cross_validation import CrossValidation
 from common.evaluation.folds import Fold
@@ -17,12 +17,15 @@ from proto_ltn.kernel.training import Training
 
 
 class EpisodeValidation(CrossValidation):
-    """Their scores are at hand, so only the report's gallery of mistakes fits a twin on one."""
+    """Their scores are at hand, so only a pile and the report's gallery need twins on them."""
 
     needs_model = False
 
-    def __init__(self, model: PrototypeModel, sample: Rows, episodes: Training) -> None:
-        folds = [Fold(split.support, split.queries, split.playing) for split in episodes.splits]
+    def __init__(self, model: PrototypeModel, survey: Survey, episodes: Training) -> None:
+        sample, folds = survey.sample, []
+        for split in episodes.splits:
+            is_new = ~np.isin(survey.hashes, survey.hashes[split.support])
+            folds.append(Fold(split.support, np.flatnonzero(is_new), split.playing))
         super().__init__(model, sample, epochs=0, folds=folds)
         self._episodes = episodes
 

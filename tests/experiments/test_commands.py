@@ -420,7 +420,8 @@ def test_update_adds_classes_examples_and_a_pile_without_the_training_data(
     assert output.startswith("Classes added: 3. Examples added: 6.")
     answers = predicted(gzsl, tmp_path / "run", tmp_path / "examples/samples.csv", "--top_k=1")
     assert (list(answers["class"][2:4]), set(answers.known)) == (["shown", "unlisted"], {"yes"})
-    assert results_of(tmp_path / "run")["harmonic"] is None
+    assert results_of(tmp_path / "run")["measured_on"] == ("nothing" if old else "estimate")
+    assert ("Moved only" if old else "Fitted again") in output
     assert json.loads(gzsl("evaluate", f"--run={tmp_path}/run", f"--data={run.parent}/data"))[
         "transductive"
     ]

@@ -60,8 +60,7 @@ def test_held_out_mistakes_are_shown_once_each_with_their_rows(untested):
 def test_an_unseen_class_that_is_described_as_another_is_named_first(untested):
     found = advice.content(untested[0])
     assert found["alike"][0] == ("class 15", "class 2", True, ["trait 2"])
-    assert (found["steps"][0].name, found["steps"][0].is_alike) == ("class 15", True)
-    assert "Describe <strong>class 15</strong> better" in (untested[2] / "report.html").read_text()
+    assert "<td>class 15</td><td>class 2" in (untested[2] / "report.html").read_text()
 
 
 def test_tensorboard_shows_the_satisfaction_rising(untested):

@@ -57,7 +57,10 @@ def test_an_episode_scores_as_a_model_fitted_on_its_support_would(width):
     validation = fitted(data, **fitted(data, **given).chosen.as_dict()).fitter.validation
     model, fold = validation.model, validation.fold_model(0, validation.model.chosen)
     ours = model.fitter.choice.held_out(model.chosen)[0][0]
-    theirs = fold.twin.score_points(fold.rows, fold.twin.class_table(model.chosen.offset))
+    rows = fold.rows.take(
+        np.searchsorted(validation.folds[0].held_out, model.fitter.choice.splits[0].queries)
+    )
+    theirs = fold.twin.score_points(rows, fold.twin.class_table(model.chosen.offset))
     np.testing.assert_allclose(ours.scores, theirs.numpy()[:, ours.classes], atol=2e-3)
 
 
