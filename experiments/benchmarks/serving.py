@@ -14,45 +14,42 @@ from common.data.dataset import Dataset
 from common.data.source import Source
 from common.readers.load import load_dataset
 from experiments.benchmarks.timing import Groups, Work, gzsl, python
-from experiments.runs import folder as runs
+from experiments.runs.zero_shot import save_run
 from proto_ltn import ProtoLTN
 
 
 def serving(data: Dataset, scratch: Path) -> Groups:
     """Scoring, adding classes, reading a table, and how fast the commands answer."""
-    model, count = ProtoLTN(data.classes, folds=0), len(data.classes)
+    model, count = ProtoLTN(data.classes), len(data.classes)
     model.fit(data.train.features, data.train.labels, verbose=0)
     many = np.resize(data.train.features, (100_000, model.width))
     operations = 2.0 * many.size * (model.width + count)
     yield [Work("Scoring 100,000 rows", lambda: model.predict(many), operations)]
 
-    run = runs.Run(scratch / "run", {"model": "proto_ltn"})
-    with run.claimed():
-        runs.save_model(model, run.folder / runs.MODEL)
-        run.finish({"model": "proto_ltn", "seed": 0, "fingerprint": "", "settings": {}})
+    save_run(model, data, run := scratch / "run")
     np.save(scratch / "row.npy", many[0])
-    example = pd.DataFrame(many[:1], pd.Index(data.classes.names[:1], name="class"))
+    example = pd.DataFrame(many[:1] + 0.01, pd.Index(data.classes.names[:1], name="class"))
     example.to_csv(scratch / "example.csv")
     outs = (f"--out={scratch}/out-{number}" for number in itertools.count())
 
     def writing(*arguments: str) -> Callable[[], None]:
         return lambda: gzsl(*arguments, next(outs))()
 
-    update = writing("update", f"--run={run.folder}", f"--examples={scratch}/example.csv")
+    update = writing("update", f"--run={run}", f"--examples={scratch}/example.csv")
     place = data.origin or {}
     origin = [f"--data={place['data']}", *(f"--features={f}" for f in several(place["features"]))]
     yield [
         Work("Importing TensorFlow", python("-c", "import tensorflow")),
         Work(
             "`predict` on one row",
-            gzsl("predict", f"--run={run.folder}", f"--input={scratch}/row.npy"),
+            gzsl("predict", f"--run={run}", f"--input={scratch}/row.npy"),
         ),
         Work("`update` with one example", update),
         Work(
             "`evaluate` on the test rows, with its report",
-            writing("evaluate", f"--run={run.folder}", *origin),
+            writing("evaluate", f"--run={run}", *origin),
         ),
-        Work("`export`", writing("export", f"--run={run.folder}")),
+        Work("`export`", writing("export", f"--run={run}")),
         Work("The default `train`", writing("train", *origin)),
         Work("The same, mirrored", writing("train", *origin, "--strategy=mirrored")),
         Work(
@@ -82,9 +79,14 @@ def serving(data: Dataset, scratch: Path) -> Groups:
         )
     ]
 
-    some = data.train.take(np.arange(100))
-    yield [Work("Adding 100 examples", lambda: model.add_examples(some.features, some.labels))]
-    yield [Work("Adding 5,000 unlabelled rows", lambda: model.add_unlabelled(many[:5000]))]
+    def fresh(count: int) -> np.ndarray:
+        """A row that was given before would not count."""
+        return many[:count] * np.float32(1 + 1e-6 * next(times))
+
+    times, labels = itertools.count(1), data.train.labels
+    yield [Work("Adding 100 examples", lambda: model.add_examples(fresh(100), labels[:100]))]
+    yield [Work("Adding 5,000 unlabelled rows", lambda: model.add_unlabelled(fresh(5000)))]
+    yield [Work("Suggesting 20 of 100,000 rows", lambda: model.suggest(fresh(100_000)))]
 
     classes, random = data.classes, np.random.default_rng(0)
     halved = np.where(random.random(classes.attributes.shape) < 0.5, np.nan, classes.attributes)
@@ -98,10 +100,8 @@ def serving(data: Dataset, scratch: Path) -> Groups:
     folder = scratch / "tables"
     folder.mkdir()
     pd.DataFrame(data.classes.attributes, data.classes.names).to_csv(folder / "attributes.csv")
-    labels = pd.Index(
-        np.array(data.classes.names)[np.resize(data.train.labels, 2000)], name="class"
-    )
-    pd.DataFrame(many[:2000], labels).to_csv(folder / "samples.csv")
+    index = pd.Index(np.array(data.classes.names)[np.resize(data.train.labels, 2000)], name="class")
+    pd.DataFrame(many[:2000], index).to_csv(folder / "samples.csv")
     yield [
         Work("Reading 2,000 rows of CSV, bare pandas", lambda: pd.read_csv(folder / "samples.csv")),
         Work("Reading 2,000 rows of CSV", lambda: load_dataset(folder)),

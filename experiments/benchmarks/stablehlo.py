@@ -18,13 +18,16 @@ import tensorflow as tf
 from common.readers.load import load_dataset
 from graph_prior_vae import CadaVAE, GraphPriorVAE
 from proto_ltn import ProtoLTN
+from proto_ltn.kernel import step
+from proto_ltn.kernel.choosing import narrowed
+from proto_ltn.kernel.values import given_values
 
 STEPS = 20
 
 
-def write(path: Path, step: Callable[..., Any], inputs: list[Any], **extras: Any) -> None:
-    """`step` gives one tensor. What it gives after `STEPS` calls is the result to compare."""
-    function = tf.function(step, jit_compile=True, autograph=False)
+def write(path: Path, work: Callable[..., Any], inputs: list[Any], **extras: Any) -> None:
+    """`work` gives one tensor. What it gives after `STEPS` calls is the result to compare."""
+    function = tf.function(work, jit_compile=True, autograph=False)
     arguments = list(map(tf.constant, inputs))
     concrete = function.get_concrete_function(*arguments)
     variables = {id(variable.handle): variable for variable in concrete.variables}
@@ -50,6 +53,24 @@ def write_training(path: Path, model: Any, features: np.ndarray, labels: np.ndar
     write(path, lambda x, y: model.train_step((x, y))["loss"], batch, attributes=attributes)
 
 
+def write_episodes(path: Path, model: ProtoLTN) -> None:
+    """One step of the settings' training, whose result is its gradient."""
+    training: Any = model.fitter.choice
+    episodes, start = training.climbed, training.starts
+    given = given_values(narrowed(model.settings, model.classes, model.source), 1)
+
+    def gradient(coordinates: tf.Tensor, *parts: tf.Tensor) -> tf.Tensor:
+        whole = tf.nest.pack_sequence_as(episodes, parts)
+        return tf.reduce_sum(
+            step.climb(whole._replace(neighbours=episodes.neighbours), coordinates, given, start)[
+                1
+            ],
+            0,
+        )
+
+    write(path, gradient, [start, *(part.numpy() for part in tf.nest.flatten(episodes))])
+
+
 def main(place: str, stem: str, out: str) -> None:
     data, folder = load_dataset(place, stem), Path(out)
     features, labels = np.asarray(data.train.features), data.train.labels
@@ -59,7 +80,8 @@ def main(place: str, stem: str, out: str) -> None:
         write_training(folder / kind.__name__, model, features, labels)
     default = ProtoLTN(data.classes)
     default.fit(features, labels)
-    rows = np.asarray(data.test.features[:: len(data.test) // 2048][:2048])
+    write_episodes(folder / "episodes", default)
+    rows = np.asarray(data.train.features[:: len(labels) // 2048][:2048])
     write(folder / "scores", lambda x: default.scorer.score(x, default.class_table())[0], [rows])
 
 

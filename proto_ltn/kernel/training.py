@@ -35,6 +35,7 @@ class Training:
         best: The `settings`, with all that they left open.
         curve: For each step that gained, each axiom's truth and the whole `satisfaction`.
         splits: Of the survey's sample.
+        starts: The coordinates from which each episode starts.
         is_whole: Whether every class took part. Of very many, only some do.
     """
 
@@ -80,7 +81,7 @@ class Training:
         self._moves = np.zeros_like(start)
         if self._episodes:
             self._all = stacked(self._episodes)
-            self._starts = np.stack([self._table.coordinates(e.facts) for e in self._episodes])
+            self.starts = np.stack([self._table.coordinates(e.facts) for e in self._episodes])
             self._climb(settings)
         self._given = self._without_faint_views(settings, start + self._moves)
         self.best = filled(self._given, self._values(self._given, start + self._moves))
@@ -90,21 +91,26 @@ class Training:
         """Whether the episodes hold out rows of both kinds, and so measure H."""
         return bool(self._episodes) and bool(self._all.queries.weights.numpy().any((0, 1)).all())
 
+    @property
+    def climbed(self) -> Episode:
+        """The episodes as training has them, without the real unseen classes."""
+        return stacked(self._episodes, len(self.splits[0].seen) + len(self.splits[0].playing))
+
     def _values(self, settings: ProtoLTNSettings, coordinates: np.ndarray) -> Any:
         return values_at(coordinates, given_values(settings, self._views))
 
     def _climb(self, settings: ProtoLTNSettings) -> None:
-        given, split = given_values(settings, self._views), self.splits[0]
+        given = given_values(settings, self._views)
         is_open = np.isnan(given)
         if not settings.steps or not is_open.any():
             return
-        episodes = stacked(self._episodes, len(split.seen) + len(split.playing))
+        episodes = self.climbed
         units, pull, best = self._table.units(self._views)[is_open], self._pull, [np.inf]
 
         def loss(moves: np.ndarray) -> tuple[float, np.ndarray]:
             shift = np.zeros_like(given)
             shift[is_open] = units * moves
-            logs, slopes = step.compiled_climb(episodes, self._starts + shift, given, self._starts)
+            logs, slopes = step.compiled_climb(episodes, self.starts + shift, given, self.starts)
             logs = {name: float(log) for name, log in logs.items()}
             total = pull * moves @ moves / 2 - sum(logs.values())
             if total < best[0]:
