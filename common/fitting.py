@@ -6,8 +6,8 @@ import contextlib
 import dataclasses
 import random
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import keras
 import numpy as np
@@ -23,12 +23,13 @@ from common.data.screening import sound_rows
 from common.errors import InputError, listing
 from common.evaluation.calibration import Calibration
 from common.evaluation.cross_validation import CrossValidation
-from common.evaluation.folds import balanced_sample, last_of_each_class
+from common.evaluation.folds import balanced_sample
 from common.evaluation.pile_worth import Worth, measured_worth
 from common.evaluation.scoring import evaluate_rows
 from common.limits import check_limit
 from common.objective import StopWhenNotFinite, Terms
 from common.readers import batches
+from common.readers.fit_arguments import Given
 from common.scoring.head import USUAL_STRENGTH
 from common.scoring.moments import class_sums
 
@@ -48,51 +49,6 @@ class Choice(Protocol):
 
     def figures(self, settings: Any) -> dict[str, float]:
         """On the held-out rows."""
-
-
-class Given(NamedTuple):
-    """The data among `fit`'s arguments."""
-
-    rows: Rows
-    validation: Rows | None
-    batch_size: int | None
-    stream: Any  # the user's own batches, if they can be repeated
-    stream_labels: Any  # as those spell them
-
-    @property
-    def validation_arrays(self) -> Any:
-        return self.validation and (np.asarray(self.validation.features), self.validation.labels)
-
-
-def read_arguments(
-    read: Callable[..., Rows],
-    x: Any,
-    y: Any,
-    batch_size: int | None,
-    validation_data: Any,
-    validation_split: float,
-    options: dict[str, Any],
-) -> Given:
-    """Takes from `options` those that concern the validation data."""
-    stream = x if isinstance(x, batches.REPEATABLE) else None
-    if isinstance(x, batches.BATCHED):
-        gathered = batches.first_batches(x, options.get("steps_per_epoch"), whole=True)
-        x, y, batch_size = (
-            batches.features_of(gathered),
-            batches.labels_of(gathered),
-            len(gathered[0][0]),
-        )
-    rows, validation = read(x, y), None
-    if validation_data is not None:
-        is_batched = isinstance(validation_data, batches.BATCHED)
-        pair = (validation_data, None) if is_batched else validation_data[:2]
-        size = options.pop("validation_batch_size", None) or batch_size
-        validation = read(*pair, options.pop("validation_steps", None), size)
-    elif validation_split:
-        if stream is not None or not 0 < validation_split < 1:
-            raise InputError("validation_split must lie between 0 and 1, and needs arrays.")
-        rows, validation = map(rows.take, last_of_each_class(rows.labels, validation_split))
-    return Given(rows, validation, batch_size, stream, y)
 
 
 class Fitter:

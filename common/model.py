@@ -33,6 +33,7 @@ from common.layers.state import states_of
 from common.limits import check_memory
 from common.migrations import format_1, format_2
 from common.readers import batches, inputs, raw
+from common.readers.fit_arguments import read_arguments
 from common.replicated import watches_batches
 from common.scoring.scorer import Scored
 from common.scoring.table import ClassTable
@@ -146,7 +147,7 @@ class ZeroShotModel(PrototypeModel):
         if x is None and unlabelled is not None and not self.width:
             unlabelled = inputs.read_features(self._first_input(unlabelled), self.source, 0)
             x, y = unlabelled[:0], np.zeros(0, int)
-        given = fitting.read_arguments(
+        given = read_arguments(
             self.read_rows, x, y, batch_size, validation_data, validation_split, options
         )
         self.fitter.take_rows(given.rows, batch_size=given.batch_size, steps_per_epoch=steps)
