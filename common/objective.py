@@ -44,7 +44,9 @@ def checked_seed(seed: Any) -> int:
     return int(seed)
 
 
-def descend(model: Any, inputs: Any, labels: tf.Tensor, weight: Any = 1.0) -> dict[str, tf.Tensor]:
+def descend(
+    model: keras.Model, inputs: Any, labels: tf.Tensor, weight: Any = 1.0
+) -> dict[str, tf.Tensor]:
     """Updates the weights, and returns the terms. Replicas' losses add, each times its `weight`."""
     # Draws depend only on the seed, the step and the replica, so a resumed run repeats them.
     key = tf.stack([model.seed, tf.cast(model.optimizer.iterations, tf.int32)])
@@ -61,7 +63,7 @@ def descend(model: Any, inputs: Any, labels: tf.Tensor, weight: Any = 1.0) -> di
     return terms
 
 
-def train_step(model: Any, inputs: Any, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+def train_step(model: keras.Model, inputs: Any, labels: tf.Tensor) -> dict[str, tf.Tensor]:
     model.terms.update_state(descend(model, inputs, labels))
     return model.terms.result()
 

@@ -50,9 +50,9 @@ def own_episode(*episodes: Any) -> tuple[Any, ...]:
     return inputs, labels, 1 / len(episodes)
 
 
-def shared_train_function(model: Any, own_part: Any, draws: int = 1) -> Any:
+def shared_train_function(model: ReplicatedModel, own_part: Any, draws: int = 1) -> Any:
     """In place of Keras's. Each worker `draws` the same batches, and `own_part` picks some."""
-    strategy = model.strategy
+    strategy: tf.distribute.Strategy = model.strategy
 
     @tf.function(autograph=False, reduce_retracing=True)
     def step(batches: Any) -> Any:
@@ -64,7 +64,9 @@ def shared_train_function(model: Any, own_part: Any, draws: int = 1) -> Any:
     return lambda iterator: step([next(iterator) for _ in range(draws)])
 
 
-def _compile_arguments(model: Any, optimizer: Any, loss: Any, **others: Any) -> dict[str, Any]:
+def _compile_arguments(
+    model: ReplicatedModel, optimizer: Any, loss: Any, **others: Any
+) -> dict[str, Any]:
     """For Keras's `compile`: by default Adam at the settings' rate, compiled by XLA."""
     if loss is not None:
         raise InputError(f"{type(model).__name__} has its own objective: leave `loss` out.")

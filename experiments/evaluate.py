@@ -14,13 +14,16 @@ from __future__ import annotations
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from common import catalogue
 from common.errors import InputError, about
 from experiments.shared import cli, options
+
+if TYPE_CHECKING:
+    from common.model import ZeroShotModel
 
 options.define_run()
 options.define_tables()
@@ -58,7 +61,7 @@ def _of_run() -> dict[str, Any]:
     return evaluate(model, run, _tested_rows(data, model, run), data.description, out)
 
 
-def _users_rows(path: Path, model: Any, origin: dict[str, Any]) -> Any:
+def _users_rows(path: Path, model: ZeroShotModel, origin: dict[str, Any]) -> Any:
     import numpy as np
 
     from common.data.dataset import Dataset
@@ -73,7 +76,7 @@ def _users_rows(path: Path, model: Any, origin: dict[str, Any]) -> Any:
     return Dataset(classes, no_training_rows, rows, source, path.resolve().name)
 
 
-def _benchmark(where: str, features: Any, model: Any) -> Any:
+def _benchmark(where: str, features: Any, model: ZeroShotModel) -> Any:
     from common.readers.load import load_dataset
 
     data = load_dataset(where, features, "none", attributes="names")
@@ -82,7 +85,7 @@ def _benchmark(where: str, features: Any, model: Any) -> Any:
     return data
 
 
-def _tested_rows(data: Any, model: Any, run: dict[str, Any]) -> Any:
+def _tested_rows(data: Any, model: ZeroShotModel, run: dict[str, Any]) -> Any:
     """The test rows in the model's own terms, less any that it was given as shots."""
     import numpy as np
     import pandas as pd

@@ -6,12 +6,14 @@ gzsl predict --run=run --input=new_photos --where="striped and not carnivore"
 gzsl predict --run=few_shot_run --support=a_few_photos --input=new_photos
 """
 
+from __future__ import annotations
+
 import contextlib
 import csv
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
@@ -22,6 +24,9 @@ from common.errors import InputError, about
 from common.reading import Reading
 from experiments.runs import folder as runs
 from experiments.shared import cli, options, tables
+
+if TYPE_CHECKING:
+    from common.model import ZeroShotModel
 
 options.define_run()
 options.define_tables()
@@ -125,7 +130,7 @@ def _as_printed(ranks: Any) -> Any:
     return ranks.assign(known=[words[known] for known in ranks["known"].tolist()])
 
 
-def _truths(model: Any, blocks: Iterator[Any]) -> Iterator[Any]:
+def _truths(model: ZeroShotModel, blocks: Iterator[Any]) -> Iterator[Any]:
     import pandas as pd
 
     if not hasattr(model, "truth"):

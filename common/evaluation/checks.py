@@ -13,6 +13,7 @@ import pandas as pd
 import tensorflow as tf
 
 from common.data.dataset import Dataset
+from common.model import ZeroShotModel
 
 
 def toy_problem(seen: int = 12, unseen: int = 4, rows: int = 8, width: int = 10) -> Dataset:
@@ -78,7 +79,7 @@ def _check_callbacks(fitted: Callable[..., Any], data: Dataset, folder: Path) ->
     return model
 
 
-def _check_evaluation(model: Any, data: Dataset) -> None:
+def _check_evaluation(model: ZeroShotModel, data: Dataset) -> None:
     features, labels = data.test.features, data.test.labels
     figures = model.evaluate(features, labels, return_dict=True)
     _require(model.metrics_names == list(figures), "metrics_names are those of evaluate")
@@ -90,7 +91,7 @@ def _check_evaluation(model: Any, data: Dataset) -> None:
     _require(len(model.explain(features[0])) == data.classes.attributes.shape[1], "explain works")
 
 
-def _check_saving(model: Any, twin: Any, features: Any, folder: Path) -> None:
+def _check_saving(model: ZeroShotModel, twin: Any, features: Any, folder: Path) -> None:
     scores, weights = model.predict(features), model.get_weights()
     model.save(folder / "model.keras")
     model.export(folder / "exported", verbose=False)

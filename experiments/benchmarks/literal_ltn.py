@@ -1,5 +1,7 @@
 """PROTO-LTN as the paper writes it, on plain `ltn`, run eagerly: the baseline and the oracle."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import keras
@@ -31,7 +33,7 @@ def literal_axiom(
 class LiteralProtoLTN:
     """Starts from a copy of a paper-recipe model's weights."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: keras.Model) -> None:
         self.settings, self.attributes = model.settings, model.classes.attributes
         self.network = keras.models.clone_model(model.grounding.prototypes)
         self.network.set_weights(model.grounding.prototypes.get_weights())

@@ -5,6 +5,8 @@ python -m experiments.benchmarks.stablehlo CUB_DIR res50 FOLDER
 `replay` then runs them where there is JAX but no TensorFlow.
 """
 
+from __future__ import annotations
+
 import json
 import re
 import sys
@@ -15,6 +17,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from common.model import ZeroShotModel
 from common.readers.load import load_dataset
 from graph_prior_vae import CadaVAE, GraphPriorVAE
 from proto_ltn import ProtoLTN
@@ -41,7 +44,9 @@ def write(path: Path, work: Callable[..., Any], inputs: list[Any], **extras: Any
     np.savez_compressed(path, *inputs, *state, expected=results[-1], facts=facts, **extras)
 
 
-def write_training(path: Path, model: Any, features: np.ndarray, labels: np.ndarray) -> None:
+def write_training(
+    path: Path, model: ZeroShotModel, features: np.ndarray, labels: np.ndarray
+) -> None:
     model.adapt(features, labels)
     model.prepare_to_train()
     model.epochs_done.assign(100)  # where every term has its full weight

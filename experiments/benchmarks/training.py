@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from common.data.dataset import Dataset, Rows
+from common.model import ZeroShotModel
 from experiments.benchmarks.literal_ltn import LiteralProtoLTN
 from experiments.benchmarks.timing import Groups, Work
 from experiments.shared import cli
@@ -31,7 +32,7 @@ def square_product() -> Work:
     )
 
 
-def check_same_loss(model: Any, baseline: Any, rows: Rows) -> None:
+def check_same_loss(model: ZeroShotModel, baseline: Any, rows: Rows) -> None:
     """Compares both sides on one batch, with the same weights and the same random draws."""
     features, labels, key = np.asarray(rows.features[:50]), rows.labels[:50], tf.constant([0, 0])
     ours = model.loss_terms(features, labels, key)["loss"]
@@ -76,7 +77,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
     rows, count = data.train, len(data.train)
     features = np.asarray(rows.features)
 
-    def epoch(model: Any) -> Callable[[], object]:
+    def epoch(model: ZeroShotModel) -> Callable[[], object]:
         model.is_twin = True  # As the baselines do, it only trains: it is never calibrated.
         return lambda: model.fit(features, rows.labels, epochs=1, verbose=0)
 

@@ -52,7 +52,7 @@ def of_pile(model: ZeroShotModel, pile: Rows) -> list[Suggestion]:
     return [Suggestion(*_shown(items[row], model.source.text, ""), *guess) for row, *guess in lines]
 
 
-def of_test_rows(model: Any, rows: Rows, predictions: np.ndarray) -> list[Card]:
+def of_test_rows(model: ZeroShotModel, rows: Rows, predictions: np.ndarray) -> list[Card]:
     chosen = _varied(rows.labels, predictions, _CARDS)
     if not len(chosen):
         return []
@@ -63,13 +63,12 @@ def of_test_rows(model: Any, rows: Rows, predictions: np.ndarray) -> list[Card]:
     return _cards(model, points, np.c_[predictions[chosen], mistaken.labels], items, model.seen)
 
 
-def of_held_out_rows(model: Any, training: Rows) -> list[Card]:
+def of_held_out_rows(model: ZeroShotModel, training: Rows) -> list[Card]:
     """The mistakes of the validation folds' twins, if `model` still has them."""
-    validation, cards = model.fitter.validation, list[Card]()
-    count, epochs = (
-        min(len(validation.folds), _FOLDS) if validation else 0,
-        int(model.epochs_done.numpy()),
-    )
+    validation, calibration, cards = model.fitter.validation, model.calibration, list[Card]()
+    if validation is None or calibration is None:
+        return cards
+    count, epochs = min(len(validation.folds), _FOLDS), int(model.epochs_done.numpy())
     shown = np.zeros(0, int)
     for number in range(count):
         fold = validation.fold_model(number, model.chosen, epochs)
@@ -80,7 +79,7 @@ def of_held_out_rows(model: Any, training: Rows) -> list[Card]:
         if not len(sample := np.sort(order)):
             continue
         verdicts = fold.scores(competing, sample).verdicts()
-        predictions = verdicts.predictions(model.calibration.offset)
+        predictions = verdicts.predictions(calibration.offset)
         if len(chosen := _varied(verdicts.labels, predictions, _CARDS // count)):
             mistaken = validation.rows.take(held_out[sample[chosen]])
             shown = np.r_[shown, held_out[sample[chosen]]]
@@ -113,7 +112,9 @@ def _items(rows: Rows, training: Rows) -> list[Any]:
     return items
 
 
-def _cards(model: Any, points: Any, pairs: np.ndarray, items: Any, seen: np.ndarray) -> list[Card]:
+def _cards(
+    model: ZeroShotModel, points: Any, pairs: np.ndarray, items: Any, seen: np.ndarray
+) -> list[Card]:
     """`pairs` holds the given class and the true one."""
     cards, names = [], model.classes.names
     for item, (given, true), reasons in zip(
@@ -136,7 +137,9 @@ def _shown(item: Any, is_text: bool, unnamed: str) -> tuple[str, str | None, str
     return item or unnamed, None, None
 
 
-def _reasons(model: Any, points: Any, pairs: np.ndarray) -> list[list[tuple[str, float, float]]]:
+def _reasons(
+    model: ZeroShotModel, points: Any, pairs: np.ndarray
+) -> list[list[tuple[str, float, float]]]:
     classes = model.classes
     if not classes.has_attributes or not model.trained.any():
         return [[] for _ in pairs]

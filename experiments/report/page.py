@@ -10,6 +10,7 @@ import numpy as np
 
 from common.data.dataset import Rows
 from common.evaluation.metrics import FIGURES, Verdicts
+from common.model import ZeroShotModel
 from experiments.report import advice, gallery, plots
 from experiments.report.template import fill
 
@@ -18,7 +19,7 @@ _LISTED_CLASSES, _CONFUSIONS, _MAPPED_ROWS = 2_000, 15, 20_000
 
 def render(
     results: Mapping[str, Any],
-    model: Any,
+    model: ZeroShotModel,
     rows: Rows,
     tested: Verdicts | None,
     curves: Sequence[Mapping[str, float]] = (),
@@ -53,7 +54,7 @@ def render(
     return fill(results, **content)
 
 
-def _by_class(verdicts: Verdicts, offset: float, model: Any) -> dict[str, Any]:
+def _by_class(verdicts: Verdicts, offset: float, model: ZeroShotModel) -> dict[str, Any]:
     """A line for each class, with its accuracy as a seen class and as an unseen one."""
     predictions, labels, names = verdicts.predictions(offset), verdicts.labels, model.classes.names
     right, present = predictions == labels, np.unique(labels)

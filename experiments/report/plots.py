@@ -14,12 +14,14 @@ from common.errors import InputError
 from common.evaluation.folds import balanced_sample
 from common.evaluation.metrics import Verdicts
 from common.evaluation.scoring import evaluate_rows
+from common.model import ZeroShotModel
 from experiments.report.drawing import GREY, SEEN, UNSEEN, Plot, flattened, named_map, style
+from graph_prior_vae import CadaVAE
 
 _MAP_CLASSES, _MAP_EXAMPLES, _GRAPH_CLASSES = 20, 240, 50
 
 
-def seen_unseen_curve(model: Any, x: Any = None, y: Any = None) -> Plot:
+def seen_unseen_curve(model: ZeroShotModel, x: Any = None, y: Any = None) -> Plot:
     """U and S at every offset: on labelled rows, or else on the model's validation folds."""
     model.require_fitted()
     if x is not None:
@@ -76,7 +78,7 @@ def epoch_logs(history: Any) -> list[dict[str, float]]:
 
 
 @style()
-def prototype_map(model: Any, x: Any, y: Any = None) -> Plot:
+def prototype_map(model: ZeroShotModel, x: Any, y: Any = None) -> Plot:
     """PROTO-LTN's Fig. 2: t-SNE of up to 20 prototypes, among these rows of their classes."""
     model.require_fitted()
     rows, random = model.read_rows(x, y), np.random.default_rng(0)
@@ -110,7 +112,7 @@ def prototype_map(model: Any, x: Any, y: Any = None) -> Plot:
 
 
 @style()
-def graph_map(model: Any) -> Plot:
+def graph_map(model: CadaVAE) -> Plot:
     """The graph-prior paper's Fig. 2: a VAE's latent means for one branch of the label graph."""
     model.require_fitted()
     graph = model.classes.graph

@@ -15,6 +15,7 @@ from common.data.hashes import row_hashes
 from common.evaluation.mistakes import graph_distances, top_accuracies
 from common.evaluation.scoring import Evaluation, evaluate_rows
 from common.files import write_text
+from common.model import ZeroShotModel
 from experiments.report.page import render
 from experiments.runs import contributions
 from experiments.runs import folder as runs
@@ -30,7 +31,7 @@ def printed_figures(evaluation: Evaluation, graph: LabelGraph | None) -> dict[st
 
 
 def evaluate(
-    model: Any, run: dict[str, Any], rows: Rows, description: str, out: Path | None
+    model: ZeroShotModel, run: dict[str, Any], rows: Rows, description: str, out: Path | None
 ) -> dict[str, Any]:
     """The figures. Without `out`, the report goes under `runs/`, if that can be written."""
     if not run.get("shots"):

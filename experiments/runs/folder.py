@@ -13,13 +13,16 @@ import time
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from common.errors import InputError, about, decoding, listing
 from common.files import SCRATCH_PREFIX, atomic, write_text
 from common.limits import check_memory
 from common.versions import FORMAT_VERSION, check_format
 from experiments.shared import models
+
+if TYPE_CHECKING:
+    import keras
 
 MODEL, RESULTS, REPORT, TENSORBOARD = "model.keras", "results.json", "report.html", "tensorboard"
 _IDENTITY, _LOCK, _CHECKPOINT, _CURVES = "run.json", ".lock", "checkpoint.keras", "curves.json"
@@ -93,7 +96,7 @@ class Run:
         yield
         self.seconds[name] = round(time.perf_counter() - start, 2)
 
-    def save_checkpoint(self, model: Any, curves: list[dict[str, float]]) -> None:
+    def save_checkpoint(self, model: keras.Model, curves: list[dict[str, float]]) -> None:
         # The curves go first: they may then run ahead of the model, but never lag.
         write_text(self.folder / _CURVES, json.dumps(curves))
         save_model(model, self.folder / _CHECKPOINT)
@@ -175,12 +178,12 @@ def check_zero_shot_run(folder: Path) -> dict[str, Any]:
     return results
 
 
-def weights_digest(model: Any) -> str:
+def weights_digest(model: keras.Model) -> str:
     weights = b"".join(weight.tobytes() for weight in model.get_weights())
     return hashlib.sha256(weights).hexdigest()[:16]
 
 
-def save_model(model: Any, path: Path) -> None:
+def save_model(model: keras.Model, path: Path) -> None:
     with atomic(path) as draft:
         model.save(draft)
 

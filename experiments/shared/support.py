@@ -19,6 +19,7 @@ from common.readers.queries import Queries
 from common.readers.small_images import as_small_images
 from common.reading import Reading
 from experiments.shared.inputs import open_input, photos_at
+from proto_ltn import FewShotProtoLTN
 
 _IMAGES_AT_ONCE = 512
 
@@ -26,7 +27,9 @@ _IMAGES_AT_ONCE = 512
 class Support:
     """Reads the labelled examples at `path`, and then inputs, as the run read its own."""
 
-    def __init__(self, model: Any, source: Source, path: Path, reading: Reading) -> None:
+    def __init__(
+        self, model: FewShotProtoLTN, source: Source, path: Path, reading: Reading
+    ) -> None:
         self.shape = tuple(model.embedding.input_shape[1:])
         self.source = source
         if len(self.shape) == 3:
