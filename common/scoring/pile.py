@@ -26,6 +26,7 @@ _SAMPLE_VALUES, _SAMPLE_ROWS = 2**26, 30_000  # at most, in the features or scor
 _ROUNDS = 8
 _MOST_STRENGTHS = 4  # At full worth, a class gains at most so many times a description's strength.
 _PRESENT = 0.5  # A class with this share of a typical class's rows is fully trusted.
+_SURE = 1 / 3  # the share of a pile's count that makes a class less novel
 _ANCHOR = 0.4  # At no worth, this share of a row's logits stays as it was before the pile.
 
 
@@ -123,7 +124,7 @@ def believed(tally: Evidence, trained: np.ndarray, worth: float, most: float) ->
     trust = np.where(trained, 1, np.minimum(counts / typical / _PRESENT, 1))
     weights = (worth * trust * np.minimum(1, most / np.maximum(counts, typical))).astype(np.float32)
     return Evidence(
-        weights * tally.counts, weights[:, None] * tally.sums, (1 - worth) * weights * tally.counts
+        weights * tally.counts, weights[:, None] * tally.sums, (1 - _SURE) * weights * tally.counts
     )
 
 

@@ -85,11 +85,14 @@ def class_table(
         trained: The labels of the classes that the priors learnt from.
     """
     prototypes = posterior(priors, evidence, head.strengths)
-    novel = novelty(tf.nn.relu(evidence.counts - evidence.unsure), head)
+    sure = tf.nn.relu(evidence.counts - evidence.unsure)
+    novel = novelty(sure, head)
     # As for a Gaussian that is wider by this factor, about a less certain prototype.
     widening = 1 + over(head.spread) * novel
     apart = isolation(prototypes, labels, trained, head, neighbours)
     moved = heavy_tailed(paired_distances(prototypes, priors, head.cosine), over(head.tail))
+    # Examples move a prototype by their noise too, which a pile's many rows do not.
+    moved *= tf.math.divide_no_nan(sure, evidence.counts)
     bias = (
         novel * (over(head.crowding) * apart / widening + over(head.lift))
         - (1 - novel) * over(offset)

@@ -34,7 +34,7 @@ def test_how_far_a_tally_is_believed():
     found = pile.believed(tally, np.array([True, False, False]), worth=0.25, most=10)
     assert_allclose(found.sums[:, 0], [0.125, 0.125, 0.0625], rtol=1e-5)
     assert_allclose(found.counts, [2.5, 1.875, 0.3125], rtol=1e-5)
-    assert_allclose(found.unsure, 0.75 * found.counts, rtol=1e-5)
+    assert_allclose(found.unsure, 2 / 3 * found.counts, rtol=1e-5)
 
 
 def test_a_piles_share_of_novel_rows_becomes_their_prior():

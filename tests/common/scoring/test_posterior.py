@@ -131,3 +131,13 @@ def test_a_survey_of_many_rows_keeps_every_class_evenly(monkeypatch):
     assert np.bincount(survey.sample.labels).tolist() == [0, 2, 9, 0, 9]
     assert survey.varies.tolist() == [True, False] and sorted(survey.classes) == [1, 2, 4]
     assert ranks_in_runs(np.array([5, 5, 0, 5])).tolist() == [0, 1, 0, 0]
+
+
+def test_unsure_counts_move_a_prototype_but_leave_it_novel():
+    evidence = Evidence(floats([3, 0, 0]), floats([[8], [0], [0]]), floats([2, 0, 0]))
+    table = posterior.class_table(
+        tf.zeros((3, 1)), evidence, head(restraint=3), tf.range(3), tf.range(0), 0.0, 1
+    )
+    assert_allclose(
+        [table.prototypes[0, 0], table.novelty[0], table.bias[0]], [2, 0.5, -4], rtol=1e-6
+    )
