@@ -114,59 +114,62 @@ class EpisodeMaker:
         return found
 
     def episode(self, classes: Classes, split: Split) -> Episode:
-        order, count = np.r_[split.seen, split.playing, split.rivals].astype(int), len(split.seen)
-        places = np.zeros(len(classes), int)
+        order, count = np.concatenate(split[:3]).astype(int), len(split.seen)
+        places = np.zeros(len(classes), int)  # of each class, in the episode's order
         places[order] = np.arange(len(order))
         taught = places[self.rows.labels[np.r_[split.support, split.examples]]]
         counts = np.bincount(taught, minlength=len(order)).astype(np.float32)
         labels = places[self.rows.labels[split.queries]]
+
         whitened, (words, names) = self.whitened(split.support), self._words(classes, split, order)
-        origin = names[: count or None].mean(axis=0)
-        shares = (taught[len(split.support) :] == np.arange(count, len(order))[:, None]).astype(
-            "f4"
-        )
-        shares = (
-            shares[: len(split.playing)] / np.maximum(counts[count:, None], 1)[: len(split.playing)]
-        )
-        blocks = [
-            self._block(number, view, split, shares, names - origin if self.source.text else None)
-            for number, view in whitened.items()
-        ]
+        own_words = names - names[: count or None].mean(axis=0) if self.source.text else None
+        blocks = [self._block(n, view, split, own_words) for n, view in whitened.items()]
         points, means, starts = map(np.hstack, zip(*blocks, strict=True))
-        means, starts = (
-            np.pad(part, ((0, len(order) - len(part)), (0, 0))) for part in (means, starts)
-        )
+        means, starts = (np.pad(x, ((0, len(order) - len(x)), (0, 0))) for x in (means, starts))
         wanted, bayes, probe = self._attributes(classes, split, order, points, means[:count])
+
         is_seen, weights = labels < count, np.zeros((len(labels), 2), np.float32)
         for kind, rows in enumerate((is_seen, ~is_seen)):
             weights[rows, kind] = class_weights(labels[rows])
-        sizes = count, len(split.playing), len(split.rivals)
-        competes = np.repeat([is_seen.any(), not is_seen.all(), False], sizes)
+        competes = np.repeat([is_seen.any(), not is_seen.all(), False], list(map(len, split[:3])))
         usual, noise = usual_count(counts[:count]), by_view(whitened, "noise", self.view_count)
         widths, worded = by_view(whitened, "width", self.view_count), self.source.worded_view
+        units = [block[0].shape[1] for block in blocks]
         return Episode(
-            Queries(points, bayes, probe, words, labels.astype(np.int32), weights),
-            Candidates(
-                *(counts, means, starts, self._tables(classes, split, order)),
-                *(wanted.wanted, wanted.heeded, names),
-                *(classes.described[order].astype(np.float32), competes),
+            queries=Queries(points, bayes, probe, words, labels.astype(np.int32), weights),
+            candidates=Candidates(
+                counts=counts,
+                means=means,
+                words=starts,
+                tables=self._tables(classes, split, order),
+                wanted=wanted.wanted,
+                heeded=wanted.heeded,
+                names=names,
+                described=classes.described[order].astype(np.float32),
+                competes=competes,
             ),
-            np.float32(usual),
-            np.repeat(list(whitened), [block[0].shape[1] for block in blocks]).astype(np.int32),
-            *(noise, widths, wanted.variance),
-            np.float32(worded[1].cosine_scale or 1 if worded else 0),
-            np.int32(self.settings.neighbours or 1),
-            Facts.of(count, len(split.playing), usual, widths.max(), noise.tolist(), self.source),
+            usual_count=np.float32(usual),
+            view_of_unit=np.repeat(list(whitened), units).astype(np.int32),
+            noise=noise,
+            widths=widths,
+            attribute_variance=wanted.variance,
+            cosine_scale=np.float32((worded and worded[1].cosine_scale) or 1),
+            neighbours=np.int32(self.settings.neighbours or 1),
+            facts=Facts.of(
+                count, len(split.playing), usual, widths.max(), noise.tolist(), self.source
+            ),
         )
 
     def _block(
-        self, number: int, view: Whitened, split: Split, shares: np.ndarray, words: Any
+        self, number: int, view: Whitened, split: Split, words: Any
     ) -> tuple[np.ndarray, ...]:
         """A view's queries, means and words. All prototypes lie in the span of the last two.
 
         So those are its coordinates, and a last one holds the length of what lies outside it.
         """
         values = self._views[number][1]
+        is_own = split.playing[:, None] == self.rows.labels[split.examples]
+        shares = (is_own / np.maximum(is_own.sum(axis=1, keepdims=True), 1)).astype(np.float32)
         examples = shares @ (tf.gather(values, split.examples).numpy() - view.centre)
         others = view.linear(examples if words is None else np.vstack([examples, words])).numpy()
         vectors = np.vstack([view.means, others])

@@ -59,7 +59,7 @@ class Facts(NamedTuple):
         separations, is_measured = np.log((1 - shares) / shares), np.greater(noise, 0)
         best = separations[is_measured].max()
         *own, strays, columns = np.where(is_measured, separations - best, 0)
-        sizes = np.log([1 + seen, usual_count, (1 + seen) / (1 + unseen), width])
+        sizes = np.log([1 + seen, usual_count, (1 + seen) / (1 + unseen), max(width, 1)])
         general = [1, 0, *sizes, best, strays - max(own), columns - max(own)]
         worded = [bool(view.cosine_scale) for _, view in source.views] or [False]
         return cls(

@@ -97,3 +97,8 @@ def test_a_wild_value_moves_next_to_nothing(seed, value):
     assert model.calibration.temperature == pytest.approx(plain(shape).calibration.temperature)
     assert not model.classify(100 * test[:5] - 300).known.any()
     assert_unchanged(shape, chances(model, test))
+
+
+def test_rows_that_are_all_the_same_give_finite_scores():
+    classes, x, y, test = problem((3, 2, 4, 5))
+    assert np.isfinite(fitted(classes, np.ones_like(x), y)(test)).all()
