@@ -244,9 +244,18 @@ class ZeroShotModel(PrototypeModel):
     def predict_on_batch(self, x: Any) -> np.ndarray:
         return self.predict(x)
 
-    def classify(self, x: Any, top_k: int = 1, among: str | Sequence[str] = "all") -> pd.DataFrame:
-        """Each row's likeliest classes, as `input`, `rank`, `class`, `probability` and `known`."""
-        parts = rank_batches(self, [self.read_features(x)], top_k, among)
+    def classify(
+        self,
+        x: Any,
+        top_k: int = 1,
+        among: str | Sequence[str] = "all",
+        precision: float | None = None,
+    ) -> pd.DataFrame:
+        """Each row's likeliest classes, as `input`, `rank`, `class`, `probability` and `known`.
+
+        A `precision` adds `answer`: the finest class or node that is that reliable, or "".
+        """
+        parts = rank_batches(self, [self.read_features(x)], top_k, among, precision)
         return pd.concat(parts, ignore_index=True)
 
     def suggest(self, x: Any, count: int = 20) -> pd.DataFrame:

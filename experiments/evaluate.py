@@ -31,12 +31,13 @@ flags.DEFINE_string("data", None, "Labelled photos or rows, or a data set. By de
 flags.DEFINE_multi_string("features", None, "The stem of a feature file. By default, the run's.")
 flags.DEFINE_string("scores", None, "In place of --run: a .npy file or a table of scores.")
 flags.DEFINE_string("out", None, "The folder to create for the report. By default, one in runs/.")
+options.define_precision()
 FLAGS = flags.FLAGS
 
 
 def main() -> None:
-    if FLAGS.scores and (FLAGS.run or FLAGS.out):
-        raise InputError("--scores goes without --run and --out: it has no model to report on.")
+    if FLAGS.scores and (FLAGS.run or FLAGS.out or FLAGS.precision):
+        raise InputError("--scores goes without --run, --out and --precision: it has no model.")
     results = _of_scores(cli.existing(FLAGS.scores, "scores")) if FLAGS.scores else _of_run()
     print(json.dumps(results, indent=2))
 
@@ -58,7 +59,9 @@ def _of_run() -> dict[str, Any]:
         data = _benchmark(where, features, model)
     if data.source.feature_file and data.origin["features"] != origin.get("features", features):
         cli.say(f"Note: the run was trained on {origin.get('features')} features.")
-    return evaluate(model, run, _tested_rows(data, model, run), data.description, out)
+    return evaluate(
+        model, run, _tested_rows(data, model, run), data.description, out, FLAGS.precision
+    )
 
 
 def _users_rows(path: Path, model: ZeroShotModel, origin: dict[str, Any]) -> Any:

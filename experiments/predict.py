@@ -34,7 +34,10 @@ flags.DEFINE_string(
     "input", None, "A .npy file, a table, lines of text, a photo or a folder of photos."
 )
 flags.DEFINE_integer("top_k", 5, "How many classes to name for each input.", lower_bound=1)
-flags.DEFINE_string("among", "all", "Who competes: all, unseen, a,b,c or a file of names.")
+flags.DEFINE_string(
+    "among", "all", "Who competes: all, unseen, a,b,c or a file of classes or nodes."
+)
+options.define_precision()
 flags.DEFINE_string("where", None, "A rule. Prints its truth for each input, in place of classes.")
 flags.DEFINE_string("add_classes", None, "An attribute table of further classes to recognise.")
 flags.DEFINE_string("support", None, "For a few-shot run: labelled examples of the classes.")
@@ -69,6 +72,8 @@ def _zero_shot(path: Path) -> tuple[Any, Iterator[Any], Reading]:
     among = _among(FLAGS.among)
     if FLAGS.where is not None:
         Rule(FLAGS.where)
+        if FLAGS.precision:
+            raise InputError("--precision is for classes, and --where gives truths. Give one.")
     model = options.run_model()
     from common.evaluation.ranking import rank_batches
     from common.readers.class_table import read_class_table
@@ -88,7 +93,9 @@ def _zero_shot(path: Path) -> tuple[Any, Iterator[Any], Reading]:
         queries,
         map(
             _as_printed,
-            rank_batches(model, map(model.read_features, queries.blocks), FLAGS.top_k, among),
+            rank_batches(
+                model, map(model.read_features, queries.blocks), FLAGS.top_k, among, FLAGS.precision
+            ),
         ),
         reading,
     )
@@ -101,17 +108,14 @@ def _among(text: str) -> Any:
     with contextlib.suppress(OSError):  # Many names are too long to be a file's.
         if Path(text).expanduser().is_file():
             return Path(text).expanduser()
-    if "," not in text:
-        raise InputError(
-            f"--among takes all, unseen, names with commas between them, or a file. {text} "
-            "does not exist."
-        )
     names = next(csv.reader([text], skipinitialspace=True))
     return [name.strip() for name in names if name.strip()]
 
 
 def _few_shot(path: Path, results: dict[str, Any]) -> tuple[Any, Iterator[Any], Reading]:
-    if given := [name for name in ("among", "where", "add_classes") if FLAGS[name].present]:
+    if given := [
+        name for name in ("among", "where", "add_classes", "precision") if FLAGS[name].present
+    ]:
         raise InputError(f"--{given[0]} is for a zero-shot run. Here --support gives the classes.")
     examples, model = cli.existing(FLAGS.support, "support"), options.run_model()
     from experiments.shared.support import Support

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage, optimize, special
 
+from common.data.classes import Classes
 from common.evaluation import estimate
 from common.evaluation.metrics import Curve, Verdicts
+from common.scoring.decisions import NO_ANSWER, THRESHOLDS, Answers, Reliability
 
 # Where the held-out rows are all of one kind, the offset leaves this share of them on their side.
 _SEEN_KEPT, _UNSEEN_KEPT = 0.75, 0.7
@@ -72,6 +74,7 @@ class Calibration:
         description_strength: How many examples a description is worth, if that was measured.
         unseen: The number of unseen classes in the task that the folds imitated.
         pile_worth, pile_gain: How far the latest pile was believed, and what folds expect of it.
+        reliability: The fields of `Reliability`, if it was measured.
         held_out: The folds' verdicts. None without folds.
         made_for: The training rows and the number of epochs that it suits.
     """
@@ -84,6 +87,7 @@ class Calibration:
     unseen: int = 1
     pile_worth: float | None = None
     pile_gain: float | None = None
+    reliability: Any = dataclasses.field(default=None, repr=False, compare=False)
     held_out: Verdicts | None = dataclasses.field(default=None, repr=False, compare=False)
     made_for: str = dataclasses.field(default="", repr=False, compare=False)
 
@@ -112,6 +116,21 @@ class Calibration:
         least_score -= _ROOM * abs(float(np.median(best))) / len(np.unique(verdicts.labels)) ** 2
         temperature = temperature or best_temperature(shifted, [fold.labels for fold in folds])
         return cls(offset, temperature, least_score, held_out=verdicts)
+
+    def with_reliability(
+        self, folds: Sequence[HeldOut], classes: Classes, seen: np.ndarray
+    ) -> Calibration:
+        """Of answers, where the seen and the unseen classes are as many as they really are."""
+        parts = []
+        for fold in folds:
+            logits = (fold.scores - self.offset * fold.seen) / self.temperature
+            answers = Answers.of(classes, fold.classes)
+            found = answers.at(special.softmax(logits.astype(float), axis=1), THRESHOLDS)
+            own = fold.classes[fold.labels], ~fold.seen[fold.labels]
+            parts.append((*own, found != NO_ANSWER, answers.are_right(found, fold.labels)))
+        return dataclasses.replace(
+            self, reliability=Reliability.of(parts, (seen.sum(), (~seen).sum()))
+        )
 
     def save(self, store: Any) -> None:
         numbers = {name: value for name, value in vars(self).items() if name != "held_out"}

@@ -211,7 +211,9 @@ class CrossValidation:
             offset = fair_offset(Verdicts.join(task.verdicts() for task in scaled))
         of_trained, of_others = map(np.concatenate, zip(*errors, strict=True))
         return dataclasses.replace(
-            Calibration.fit(tasks, offset, settings.temperature),
+            Calibration.fit(tasks, offset, settings.temperature).with_reliability(
+                tasks, self.model.classes, self.model.seen
+            ),
             longest=longest_known(np.concatenate(sizes)),
             description_strength=_description_strength(of_trained, of_others),
             unseen=int(real.sum()),

@@ -1,33 +1,104 @@
 """From scores to the table that `classify` and `predict` give."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import tensorflow as tf
+from scipy import special
 
 from common.base import PrototypeModel
+from common.data.dataset import Rows
 from common.errors import InputError
+from common.names import NameIndex
+from common.scoring.decisions import NO_ANSWER, Answers, Reliability, check_precision
+
+_log = logging.getLogger("gzsl")
 
 
 def rank_batches(
-    model: PrototypeModel, parts: Iterable[Any], top_k: int, among: str | Sequence[str]
+    model: PrototypeModel,
+    parts: Iterable[Any],
+    top_k: int,
+    among: str | Sequence[str],
+    precision: float | None = None,
 ) -> Iterator[pd.DataFrame]:
     """`classify` for a stream of feature tables, whose rows are numbered throughout."""
-    table = model.class_table()
+    table, candidates = model.class_table(), _candidates(model, among)
+    threshold = None if precision is None else threshold_of(model, precision)
+    answers = Answers.of(model.classes, candidates) if threshold else None
+    names, done = np.array(model.classes.names, object)[candidates], 0
+    for _, scores, known in (block for x in parts for block in model.scorer.blocks(x, table)):
+        if len(candidates) < len(model.classes):
+            known = known & (special.softmax(scores, axis=1)[:, candidates].sum(axis=1) >= 0.5)
+            scores = scores[:, candidates]
+        ranks = next(ranked([(scores, known)], names, top_k))
+        if answers:
+            found = _answered(answers, scores, known, [threshold])[:, 0]
+            ranks["answer"] = np.append(answers.names, "")[found][ranks["input"]]
+        ranks["input"] += done
+        done += len(scores)
+        yield ranks
+
+
+def _candidates(model: PrototypeModel, among: str | Sequence[str]) -> np.ndarray:
+    """A name is a class's, or a node's that stands for all the classes beneath it."""
+    classes = model.classes
     if not isinstance(among, str):
-        candidates = np.unique([model.classes.index[str(name)] for name in among]).astype(int)
+        mask = np.zeros(len(classes), bool)
+        nodes = NameIndex(classes.graph.nodes if classes.graph else (), "class")
+        for name in map(str, among):
+            if classes.index.find(name) is None and nodes.find(name) is not None:
+                mask |= classes.beneath(name)
+            else:
+                mask[classes.index[name]] = True
     elif among in ("all", "unseen"):
-        candidates = np.flatnonzero(~model.seen | (among == "all"))
+        mask = ~model.seen | (among == "all")
     else:
         raise InputError(f"among must be 'all', 'unseen' or a list of names. Received {among!r}.")
-    if not len(candidates):
+    if not mask.any():
         raise InputError("No class competes: the list is empty, or the model has no unseen one.")
-    columns = slice(None) if len(candidates) == len(model.classes) else candidates
-    blocks = (block for x in parts for block in model.scorer.blocks(x, table))
-    names = np.array(model.classes.names, object)[columns]
-    return ranked(((scores[:, columns], known) for _, scores, known in blocks), names, top_k)
+    return np.flatnonzero(mask)
+
+
+def threshold_of(model: PrototypeModel, precision: float, quietly: bool = False) -> float:
+    """The probability at which an answer is that reliable."""
+    check_precision(precision)
+    curve = model.calibration and model.calibration.reliability
+    threshold = Reliability(*curve).threshold(precision) if curve else np.inf
+    if threshold > 1 and not quietly:
+        most = max(Reliability(*curve).precision) if curve else 0
+        _log.warning(
+            "No input is answered: %s. More labelled rows would help.",
+            f"held-out rows vouch for a precision of {np.floor(1000 * most) / 1000} at most"
+            if most > 0
+            else "this model has no held-out rows to vouch for a precision",
+        )
+    return threshold
+
+
+def _answered(answers: Answers, scores: np.ndarray, known: np.ndarray, thresholds: Any) -> Any:
+    """A row that is not known gets no answer."""
+    found = answers.at(special.softmax(scores.astype(float), axis=1), thresholds)
+    return np.where(known[:, None], found, NO_ANSWER)
+
+
+def answered_rightly(
+    model: PrototypeModel, rows: Rows, thresholds: Sequence[float]
+) -> list[dict[str, float]]:
+    """At each threshold, the share of rows that is `answered`, and those answers' `precision`."""
+    answers = Answers.of(model.classes, np.arange(len(model.classes)))
+    given, right = np.zeros((2, len(thresholds)))
+    for place, scores, known in model.scorer.blocks(rows.features):
+        found = _answered(answers, scores, known, thresholds)
+        given += (found != NO_ANSWER).sum(axis=0)
+        right += answers.are_right(found, np.asarray(rows.labels[place])).sum(axis=0)
+    return [
+        {"answered": count / len(rows), "precision": hits / count if count else np.nan}
+        for count, hits in zip(given, right, strict=True)
+    ]
 
 
 def ranked(

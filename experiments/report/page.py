@@ -10,10 +10,13 @@ import numpy as np
 
 from common.data.dataset import Rows
 from common.evaluation.metrics import FIGURES, Verdicts
+from common.evaluation.ranking import answered_rightly
 from common.model import ZeroShotModel
+from common.scoring.decisions import THRESHOLDS, Reliability
 from experiments.report import advice, gallery, plots
 from experiments.report.template import fill
 
+_PRECISIONS = (0.8, 0.9, 0.95, 0.99)
 _LISTED_CLASSES, _CONFUSIONS, _MAPPED_ROWS = 2_000, 15, 20_000
 
 
@@ -33,6 +36,7 @@ def render(
     content = advice.content(model)
     content["suggestions"] = gallery.of_pile(model, pile) if pile else []
     content["published"] = published and dict(zip(FIGURES, published, strict=True))
+    content["automation"] = _automation(model, rows if tested else None)
     verdicts, offset = tested, 0.0
     if tested:
         content["cards"] = gallery.of_test_rows(model, rows, tested.predictions())
@@ -52,6 +56,19 @@ def render(
     if curves:
         content["losses"] = plots.loss_curves(curves).address
     return fill(results, **content)
+
+
+def _automation(model: ZeroShotModel, tested: Rows | None) -> list[dict[str, float]]:
+    """For a few precisions: the share that should be answered, and what any test rows gave."""
+    if not (model.calibration and model.calibration.reliability):
+        return []
+    curve = Reliability(*model.calibration.reliability)
+    thresholds, shares = list(map(curve.threshold, _PRECISIONS)), [*curve.answered, 0]
+    found = answered_rightly(model, tested, thresholds) if tested else [{}] * len(thresholds)
+    return [
+        {"asked": asked, "expected": shares[np.searchsorted(THRESHOLDS, threshold)], **figures}
+        for asked, threshold, figures in zip(_PRECISIONS, thresholds, found, strict=True)
+    ]
 
 
 def _by_class(verdicts: Verdicts, offset: float, model: ZeroShotModel) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from common.data.dataset import Rows
 from common.data.graph import LabelGraph
 from common.data.hashes import row_hashes
 from common.evaluation.mistakes import graph_distances, top_accuracies
+from common.evaluation.ranking import answered_rightly, threshold_of
 from common.evaluation.scoring import Evaluation, evaluate_rows
 from common.files import write_text
 from common.model import ZeroShotModel
@@ -31,7 +32,12 @@ def printed_figures(evaluation: Evaluation, graph: LabelGraph | None) -> dict[st
 
 
 def evaluate(
-    model: ZeroShotModel, run: dict[str, Any], rows: Rows, description: str, out: Path | None
+    model: ZeroShotModel,
+    run: dict[str, Any],
+    rows: Rows,
+    description: str,
+    out: Path | None,
+    precision: float | None = None,
 ) -> dict[str, Any]:
     """The figures. Without `out`, the report goes under `runs/`, if that can be written."""
     if not run.get("shots"):
@@ -45,6 +51,8 @@ def evaluate(
         "few_shot": bool(run.get("shots")),
         "data": description,
     }
+    if precision:
+        figures |= runs.percent(answered_rightly(model, rows, [threshold_of(model, precision)])[0])
     if figures["trained_on"]:
         cli.say(
             f"{figures['trained_on']:,} of these {len(rows):,} rows are the same as rows that the "

@@ -114,6 +114,15 @@ def define_run() -> None:
     flags.DEFINE_multi_string("backbone", None, "Where one of the run's pretrained models now is.")
 
 
+def define_precision() -> None:
+    flags.DEFINE_float(
+        "precision", None, "Such as 0.95: answer only as finely as is that reliable."
+    )
+    flags.register_validator(
+        "precision", lambda value: value is None or 0 < value < 1, "must lie between 0 and 1"
+    )
+
+
 def run_results() -> dict[str, Any]:
     """Checks that `--run` is a finished zero-shot run, before any slow import."""
     return runs.check_zero_shot_run(cli.existing(FLAGS.run, "run"))

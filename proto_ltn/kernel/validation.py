@@ -40,7 +40,9 @@ class EpisodeValidation(CrossValidation):
             raw = table._replace(scores=table.scores + np.float32(offset) * table.seen)
             tasks += raw.with_rivals(random.permutation(real), len(real), random)
         return dataclasses.replace(
-            Calibration.fit(tasks, offset, temperature),
+            Calibration.fit(tasks, offset, temperature).with_reliability(
+                tasks, self.model.classes, self.model.seen
+            ),
             longest=longest_known(np.concatenate(lengths)),
             unseen=len(real),
         )
