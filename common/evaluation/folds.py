@@ -23,7 +23,9 @@ def fold_count(classes: int, trains: bool) -> int:
     """Few classes give a noisy H, so they get more folds. Twins that must train get fewer."""
     if trains:
         return int(np.clip(300 // classes, 1, PARTS))  # enough to hold out about 60 classes
-    return 3 if classes > 300 else PARTS if classes > 30 else 2 * PARTS
+    if classes > 300:
+        return int(np.clip(4500 // classes, 1, 3))  # about 900, as a fit is cubic in them
+    return PARTS if classes > 30 else 2 * PARTS
 
 
 def validation_folds(labels: np.ndarray, count: int = PARTS, seed: int = 0) -> list[Fold]:

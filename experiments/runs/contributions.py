@@ -27,9 +27,10 @@ def of_descriptions(model: ZeroShotModel) -> Lines:
     search, lines = model.fitter.choice, []
     if search is None or not search.is_possible:
         return []
+    ours = search.figures(search.best)["harmonic"]
     for evidence, changes in model.evidence_switches().items():
         without = search.best.replace(**changes)
-        ours, theirs = (search.figures(trial)["harmonic"] for trial in (search.best, without))
+        theirs = ours if without == search.best else search.figures(without)["harmonic"]
         where = f"{_FOLDS}: it has no weight" if without == search.best else _FOLDS
         lines.append(_line(evidence, ours - theirs, where))
     return lines

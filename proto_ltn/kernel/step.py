@@ -138,5 +138,14 @@ def compiled(episodes: Episode) -> Any:
     return _compiled(*map(spec, tf.nest.flatten(episodes)), coordinates, given, coordinates)
 
 
+def prepare(episodes: Episode, given: Any) -> None:
+    """Traces the step if that is yet to be done, and then has TensorFlow optimise its graph."""
+    traced = _compiled.cache_info().currsize
+    compiled(episodes)
+    if _compiled.cache_info().currsize > traced:
+        coordinates = tf.zeros((len(episodes.usual_count), len(given)))
+        compiled_climb(episodes, coordinates, given, coordinates)
+
+
 def compiled_climb(episodes: Episode, *others: Any) -> Any:
     return compiled(episodes)(*tf.nest.flatten(episodes), *map(tf.constant, others))

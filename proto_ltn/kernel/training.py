@@ -54,11 +54,13 @@ class Training:
         self.splits = splits_of(survey, unseen, settings.folds)
         self._views, self._kind = len(views) - 2, starting.kind_of(source)
         self._episodes: list[Episode] = []
-        with ThreadPoolExecutor(1) as tracer:  # Tracing the step takes as long as a few episodes.
+        with ThreadPoolExecutor(1) as tracer:  # Compiling the step takes as long as a few episodes.
             for number, split in enumerate(self.splits):
                 self._episodes.append(maker.episode(_as_vague(classes, split, number), split))
                 if not number and settings.steps:
-                    tracer.submit(step.compiled, stacked(self._episodes))
+                    tracer.submit(
+                        step.prepare, stacked(self._episodes), given_values(settings, self._views)
+                    )
         if self._episodes:
             noise = np.mean([episode.noise for episode in self._episodes], axis=0)
             width = self._episodes[0].widths.max()
