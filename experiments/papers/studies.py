@@ -50,7 +50,7 @@ STUDIES = {
         Variant("Relation, exclusive", _NETWORK.changed(predicate="relation", exclusive=True)),
     ],
     "axioms": [
-        Variant("Closed form", _KERNEL.changed(folds=2)),
+        Variant("No further axiom", _REFINED),
         Variant("Taxonomy, weight 10", _REFINED.changed(taxonomy_weight=10)),
         Variant("Taxonomy, weight 100", _REFINED.changed(taxonomy_weight=100)),
         Variant("Transductive, weight 10", _REFINED, transductive_weight=10),
