@@ -261,7 +261,7 @@ def _is_note(cells: list[str], body: list[list[str]], set_apart: bool) -> bool:
     usual = median(map(_values, body))
     if _values(cells) >= usual and (usual or not sparse):
         return False
-    if _values(cells) and 2 < _filled(cells) == median(map(_filled, body)):  # a whole row
+    if _values(cells) and 2 < len(cells) == len(body[0]):  # a whole row
         return False
     text = next(filter(None, cells))
     words = len(text.split())
