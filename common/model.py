@@ -404,7 +404,7 @@ class ZeroShotModel(PrototypeModel):
         """As Keras's. Variables whose shapes follow the data take those of `weights`."""
         if len(weights) == len(self.weights):
             given = dict(zip(map(id, self.weights), weights, strict=True))
-            for layer in states_of(self):
+            for layer in set(states_of(self)):
                 layer.store(**{variable.name: given[id(variable)] for variable in layer.weights})
             self.forget_compiled()
         super().set_weights(weights)

@@ -82,7 +82,7 @@ def test_measurements_and_a_new_class(gzsl, faults):
     assert table(predicted).loc[0, ["id", "class"]].tolist() == [1001, "worn bearing"]
     assert json.loads(figures)["seen"] > 80
     *_, predicted = follow(gzsl, "A new class next week")
-    assert "Give <strong>cracked shaft" in Path("plant2/report.html").read_text()
+    assert "<small>(perhaps " in Path("plant3/report.html").read_text()
     assert "<strong>cracked shaft" not in Path("plant3/report.html").read_text()
     assert table(predicted).query("id == 1009")["class"].tolist() == [
         "cracked shaft",

@@ -140,8 +140,8 @@ def test_the_classifiers_epochs_are_chosen_on_a_fold_that_trains_once(monkeypatc
         keras.Model, "fit", lambda *a, fit=keras.Model.fit, **k: fits.append(fit(*a, **k))
     )
     model.fit(rows.features, rows.labels, verbose=0)
-    assert (len(fits), len(model.fitter.search.trials)) == (2, 8)
-    assert model.chosen.classifier_epochs == model.fitter.search.best.classifier_epochs
+    assert (len(fits), len(model.fitter.choice.trials)) == (2, 8)
+    assert model.chosen.classifier_epochs == model.fitter.choice.best.classifier_epochs
 
     stated = small_recipe("cada_vae", "paper", classifier_epochs=20).create(toy(), 0)
     stated.fit(rows.features, rows.labels, verbose=0)

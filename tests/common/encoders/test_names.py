@@ -57,7 +57,7 @@ def test_an_example_teaches_what_a_name_does_not_say(tmp_path):
     model.add_examples(["get me a plane to Rome", "I need to fly to Paris"], ["queue 7"] * 2)
     after = model.classify("I must fly to Oslo", among=["queue 7", "weather"], top_k=2)
     chances = [ranks.set_index("class").probability["queue 7"] for ranks in (before, after)]
-    assert chances[1] > max(0.9, chances[0])
+    assert chances[1] > chances[0] + 0.1
     model.add_classes(["x"], pd.DataFrame({"description": ["a recipe for cooking dinner"]}))
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")

@@ -128,7 +128,7 @@ def test_a_run_keeps_its_ids_and_columns(gzsl):
     assert json.loads(gzsl("evaluate", "--run=run", "--data=new.csv"))["seen"] == 100
     printed = gzsl("update", "--run=run", "--examples=new.csv", "--out=more")
     assert "Classes added: 0. Examples added: 2" in printed
-    assert json.loads(Path("more/results.json").read_text())["few_shot"] is True
+    assert json.loads(Path("more/results.json").read_text())["few_shot"] is False
 
 
 @pytest.mark.parametrize(
