@@ -81,9 +81,9 @@ def test_measurements_and_a_new_class(gzsl, faults):
     assert trained.startswith("Estimate")
     assert table(predicted).loc[0, ["id", "class"]].tolist() == [1001, "worn bearing"]
     assert json.loads(figures)["seen"] > 80
-    *_, predicted = follow(gzsl, "A new class next week")
+    *_, predicted, suggested, renamed = follow(gzsl, "A new class next week")
     assert "<small>(perhaps " in Path("plant3/report.html").read_text()
-    assert "<strong>cracked shaft" not in Path("plant3/report.html").read_text()
+    assert len(table(suggested)) == 3 and "Fitted again" in renamed
     assert table(predicted).query("id == 1009")["class"].tolist() == [
         "cracked shaft",
         "worn bearing",
