@@ -51,10 +51,6 @@ class Whitening(State):
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return self.read(Whitener)(self.compress(features) - self.centre.value)
 
-    @property
-    def has_units(self) -> bool:
-        return bool(self.matrix.shape[1] or self.scale.shape[0])
-
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*input_shape[:-1], self.units)
 
