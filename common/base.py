@@ -145,6 +145,10 @@ class PrototypeModel(ReplicatedModel):
         """`[rows, classes]`, before the temperature."""
         return table.sharpness * self.compare(rows.points, table.prototypes) + table.bias
 
+    def best_fit(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
+        """`[rows]`: how well each suits any class, apart from priors. Its rank is the novelty."""
+        return tf.reduce_max((self.score_points(rows, table) - table.bias) / table.sharpness, 1)
+
     def fit_head(self, rows: Rows) -> None:
         """Gives the head each class's rows, as the present weights embed them."""
         self.start_head(class_sums(rows, self.embed_examples, len(self.classes)))
@@ -162,6 +166,7 @@ class PrototypeModel(ReplicatedModel):
                 self.embed,
                 self.class_table,
                 self.score_points,
+                self.best_fit,
                 self.head,
                 self.calibrator,
                 self.trained,

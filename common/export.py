@@ -14,6 +14,7 @@ from common.encoders.texts import LONGEST, TextEncoder
 from common.encoders.unigram import Unigram
 from common.encoders.wordpiece import WordPiece
 from common.model import ZeroShotModel
+from common.scoring.familiarity import is_strange
 
 Inputs = dict[str, tuple[tf.TensorSpec, Callable[[tf.Tensor], tf.Tensor]]]  # to features, by name
 _log = logging.getLogger("gzsl")
@@ -26,12 +27,13 @@ def export_saved_model(model: ZeroShotModel, folder: Path) -> list[str]:
 
     @tf.function(input_signature=[rows], autograph=False)
     def answer(features: tf.Tensor) -> dict[str, tf.Tensor]:
-        scores, known = model.scorer.score(features, table)
+        scores, novelty = model.scorer.score(features, table)
         return {
             "scores": scores,
             "probabilities": tf.nn.softmax(scores),
             "prediction": tf.gather(names, tf.argmax(scores, axis=1)),
-            "known": known,
+            "known": ~(is_strange(novelty) | tf.math.is_nan(novelty)),
+            "novelty": novelty,
             "class_names": tf.tile(names[None], [tf.shape(scores)[0], 1]),
         }
 

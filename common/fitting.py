@@ -241,8 +241,8 @@ class Fitter:
 def apply_calibration(model: PrototypeModel) -> None:
     """Puts what validation found into the variables that scores read."""
     found = model.calibration or Calibration()
-    names = ("offset", "temperature", "least_score", "longest")
-    model.calibrator.store(**{name: getattr(found, name) for name in names})
+    model.calibrator.store(offset=found.offset, temperature=found.temperature)
+    model.calibrator.store(longest=found.longest, of_scores=0, **found.familiarity._asdict())
     strength = model.chosen.description_strength or found.description_strength or USUAL_STRENGTH
     model.head.store(description_strength=strength)
     model.head.weigh_descriptions(model.trained, model.classes.described)

@@ -37,7 +37,7 @@ from common.readers.fit_arguments import read_arguments
 from common.replicated import watches_batches
 from common.scoring.scorer import Scored
 from common.scoring.table import ClassTable
-from common.settings import ZeroShotSettings
+from common.settings import FALSE_ALARMS, ZeroShotSettings
 from common.versions import FORMAT_VERSION, check_format
 
 
@@ -250,12 +250,15 @@ class ZeroShotModel(PrototypeModel):
         top_k: int = 1,
         among: str | Sequence[str] = "all",
         precision: float | None = None,
+        false_alarms: float = FALSE_ALARMS,
     ) -> pd.DataFrame:
-        """Each row's likeliest classes, as `input`, `rank`, `class`, `probability` and `known`.
+        """Each row's likeliest classes, as `input`, `rank`, `class` and `probability`.
 
+        `novelty` is the share of held-out rows that looked more familiar, and a row is `known`
+        unless that is within `false_alarms` of 1. With no such rows, they are NaN and None.
         A `precision` adds `answer`: the finest class or node that is that reliable, or "".
         """
-        parts = rank_batches(self, [self.read_features(x)], top_k, among, precision)
+        parts = rank_batches(self, [self.read_features(x)], top_k, among, precision, false_alarms)
         return pd.concat(parts, ignore_index=True)
 
     def suggest(self, x: Any, count: int = 20) -> pd.DataFrame:

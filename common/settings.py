@@ -17,6 +17,7 @@ from common.errors import InputError, listing, suggestion
 RECIPES = ("tuned", "paper")
 CONDITIONING_SPACE = {"power": (0.4, 1), "shrinkage": (0.03, 10), "attribute_power": (0.4, 1)}
 SCALINGS = ("rows", "columns", "none")
+FALSE_ALARMS = 0.01  # the share of held-out rows that are not `known`, unless the user says
 ATTRIBUTE_SCALINGS = (*SCALINGS, "centred")
 
 Figures = tuple[float | None, float, float, float]  # T1, U, S, H

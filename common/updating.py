@@ -77,6 +77,10 @@ def add_pile(model: PrototypeModel, blocks: pile.Blocks, measure: Callable[[], W
     if known < _LEAST_KNOWN:
         return
     worth, gain = measure()
+    if model.calibration and not any(model.calibration.familiarity.shares):
+        measured = pile.familiarity(scorer, rows, worth)
+        model.calibration = dataclasses.replace(model.calibration, familiarity=measured)
+        model.calibrator.store(of_scores=0, **measured._asdict())
     if worth:
         before = pile.logits(scorer, rows)
         model.head.add(pile.read_pile(scorer, rows, worth))

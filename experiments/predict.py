@@ -38,6 +38,7 @@ flags.DEFINE_string(
     "among", "all", "Who competes: all, unseen, a,b,c or a file of classes or nodes."
 )
 options.define_precision()
+options.define_false_alarms()
 flags.DEFINE_string("where", None, "A rule. Prints its truth for each input, in place of classes.")
 flags.DEFINE_string("add_classes", None, "An attribute table of further classes to recognise.")
 flags.DEFINE_string("support", None, "For a few-shot run: labelled examples of the classes.")
@@ -89,16 +90,9 @@ def _zero_shot(path: Path) -> tuple[Any, Iterator[Any], Reading]:
     queries = open_input(path, model.source, reading)
     if FLAGS.where is not None:
         return queries, _truths(model, queries.blocks), reading
-    return (
-        queries,
-        map(
-            _as_printed,
-            rank_batches(
-                model, map(model.read_features, queries.blocks), FLAGS.top_k, among, FLAGS.precision
-            ),
-        ),
-        reading,
-    )
+    blocks, asked = map(model.read_features, queries.blocks), (FLAGS.precision, FLAGS.false_alarms)
+    ranks = rank_batches(model, blocks, FLAGS.top_k, among, *asked)
+    return queries, map(_as_printed, ranks), reading
 
 
 def _among(text: str) -> Any:
@@ -114,7 +108,9 @@ def _among(text: str) -> Any:
 
 def _few_shot(path: Path, results: dict[str, Any]) -> tuple[Any, Iterator[Any], Reading]:
     if given := [
-        name for name in ("among", "where", "add_classes", "precision") if FLAGS[name].present
+        name
+        for name in ("among", "where", "add_classes", "precision", "false_alarms")
+        if FLAGS[name].present
     ]:
         raise InputError(f"--{given[0]} is for a zero-shot run. Here --support gives the classes.")
     examples, model = cli.existing(FLAGS.support, "support"), options.run_model()
@@ -130,6 +126,7 @@ def _few_shot(path: Path, results: dict[str, Any]) -> tuple[Any, Iterator[Any], 
 
 def _as_printed(ranks: Any) -> Any:
     ranks["probability"] = [f"{chance:.6g}" for chance in ranks["probability"].tolist()]
+    ranks["novelty"] = [f"{x:.4f}" if x >= 0 else "" for x in ranks["novelty"].tolist()]
     words = {True: "yes", False: "no", None: ""}
     return ranks.assign(known=[words[known] for known in ranks["known"].tolist()])
 

@@ -242,6 +242,10 @@ class ProtoLTN(ZeroShotModel):
     def score_points(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         return conjuncts.conjoined(self.conjuncts(), rows, table).tensor
 
+    def best_fit(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
+        """Nearness alone, as it has one scale in every episode."""
+        return tf.reduce_max(self.compare(rows.points, table.prototypes), 1)
+
     # The knowledge base.
 
     def _world(self, features: Any, labels: Any, unlabelled: Any, training: bool) -> ZeroShotWorld:

@@ -1,4 +1,4 @@
-"""The offset, the temperature and the threshold of the known, fitted on held-out scores."""
+"""The offset, the temperature and what is familiar, fitted on held-out scores."""
 
 from __future__ import annotations
 
@@ -14,11 +14,10 @@ from common.data.classes import Classes
 from common.evaluation import estimate
 from common.evaluation.metrics import Curve, Verdicts
 from common.scoring.decisions import NO_ANSWER, THRESHOLDS, Answers, Reliability
+from common.scoring.familiarity import Familiarity
 
 # Where the held-out rows are all of one kind, the offset leaves this share of them on their side.
 _SEEN_KEPT, _UNSEEN_KEPT = 0.75, 0.7
-_ROOM = 8
-_STRANGE = 0.025  # the share of known rows that the threshold gives up
 
 
 class HeldOut(NamedTuple):
@@ -66,6 +65,15 @@ class HeldOut(NamedTuple):
         return Verdicts.of(self.scores, self.labels, self.seen).renumbered(self.classes)
 
 
+class Fits(NamedTuple):
+    """Of a fold's held-out rows."""
+
+    best: np.ndarray  # of `best_fit`
+    lengths: np.ndarray  # of their points
+    labels: np.ndarray
+    is_unseen: np.ndarray
+
+
 @dataclasses.dataclass(frozen=True)
 class Calibration:
     """What validation found. A model's `Calibrator` and head hold the parts that scores need.
@@ -74,6 +82,7 @@ class Calibration:
         description_strength: How many examples a description is worth, if that was measured.
         unseen: The number of unseen classes in the task that the folds imitated.
         pile_worth, pile_gain: How far the latest pile was believed, and what folds expect of it.
+        familiarity: Of the held-out rows, or else of a pile.
         reliability: The fields of `Reliability`, if it was measured.
         held_out: The folds' verdicts. None without folds.
         made_for: The training rows and the number of epochs that it suits.
@@ -81,12 +90,12 @@ class Calibration:
 
     offset: float = 0.0
     temperature: float = 1.0
-    least_score: float = -np.inf
     longest: float = np.inf
     description_strength: float | None = None
     unseen: int = 1
     pile_worth: float | None = None
     pile_gain: float | None = None
+    familiarity: Familiarity = dataclasses.field(default=Familiarity(), repr=False, compare=False)
     reliability: Any = dataclasses.field(default=None, repr=False, compare=False)
     held_out: Verdicts | None = dataclasses.field(default=None, repr=False, compare=False)
     made_for: str = dataclasses.field(default="", repr=False, compare=False)
@@ -109,13 +118,8 @@ class Calibration:
         verdicts = Verdicts.join(fold.verdicts() for fold in folds)
         offset = fair_offset(verdicts) if offset is None else offset
         shifted = [fold.scores - np.float32(offset) * fold.seen for fold in folds]
-        best = np.concatenate([scores.max(axis=1) for scores in shifted])
-        kinds = [best[part] for part in (verdicts.of_seen_class, ~verdicts.of_seen_class)]
-        least_score = min(_low_end(kind, best.std()) for kind in kinds if len(kind))
-        # A few classes say little of how far the rows of another may lie.
-        least_score -= _ROOM * abs(float(np.median(best))) / len(np.unique(verdicts.labels)) ** 2
         temperature = temperature or best_temperature(shifted, [fold.labels for fold in folds])
-        return cls(offset, temperature, least_score, held_out=verdicts)
+        return cls(offset, temperature, held_out=verdicts)
 
     def with_reliability(
         self, folds: Sequence[HeldOut], classes: Classes, seen: np.ndarray
@@ -132,6 +136,15 @@ class Calibration:
             self, reliability=Reliability.of(parts, (seen.sum(), (~seen).sum()))
         )
 
+    def with_familiarity(self, folds: Sequence[Fits], seen: np.ndarray) -> Calibration:
+        """A known row's point may be twice as long as nearly all held-out ones."""
+        fits, lengths, labels, is_unseen = map(np.concatenate, zip(*folds, strict=True))
+        return dataclasses.replace(
+            self,
+            familiarity=Familiarity.of_held_out(fits, labels, is_unseen, seen),
+            longest=2 * float(np.quantile(lengths, 0.99)),
+        )
+
     def save(self, store: Any) -> None:
         numbers = {name: value for name, value in vars(self).items() if name != "held_out"}
         store["validation"] = np.frombuffer(json.dumps(numbers).encode(), np.uint8)
@@ -144,7 +157,11 @@ class Calibration:
             Verdicts(*(values[name] for name in Verdicts._fields)) if "margin" in values else None
         )
         if "validation" in values:
-            return cls(**json.loads(values["validation"].tobytes()), held_out=held_out)
+            numbers = json.loads(values["validation"].tobytes())
+            line = numbers.pop("least_score", -np.inf)  # Format 2 kept only where `known` turns.
+            saved = numbers.get("familiarity", Familiarity.of_line(line) if line > -np.inf else ())
+            numbers["familiarity"] = Familiarity(*saved)
+            return cls(**numbers, held_out=held_out)
         if "calibration" in values:  # Format 1 had two numbers, and counted only seen classes.
             held_out = held_out and held_out.renumbered(np.flatnonzero(seen))
             offset, temperature = values["calibration"].tolist()
@@ -172,16 +189,6 @@ def best_offset(curve: Curve) -> float:
     harmonic = ndimage.gaussian_filter1d(curve.harmonic_at(grid), sigma=sigma, mode="nearest")
     peak = grid[harmonic >= harmonic.max() - 1e-9]
     return float(peak[len(peak) // 2])
-
-
-def longest_known(lengths: np.ndarray) -> float:
-    """A known row's point may be twice as long as nearly all held-out ones."""
-    return 2 * float(np.quantile(lengths, 0.99))
-
-
-def _low_end(scores: np.ndarray, spread: float) -> float:
-    """Few rows say little of where the low end is, so they get more room."""
-    return float(np.quantile(scores, _STRANGE) - 2 * spread / len(scores) ** 0.5)
 
 
 def best_temperature(tables: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> float:

@@ -16,10 +16,10 @@ from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.evaluation.calibration import (
     Calibration,
+    Fits,
     HeldOut,
     best_temperature,
     fair_offset,
-    longest_known,
 )
 from common.evaluation.folds import Fold, balanced_sample, fold_count, validation_folds
 from common.evaluation.metrics import Verdicts
@@ -48,6 +48,12 @@ class FoldModel(NamedTuple):
         return HeldOut(
             scores, np.searchsorted(classes, sample.labels), twin.trained[among], classes
         )
+
+    def fits(self, among: np.ndarray) -> Fits:
+        twin, rows, labels = self.sample(among.sum())
+        table = twin.class_table().take(np.flatnonzero(among))
+        best = twin.best_fit(rows, table)
+        return Fits(best.numpy(), lengths(rows.points).numpy(), labels, ~twin.trained[labels])
 
     def sample(self, classes: int, rows: np.ndarray | None = None) -> FoldModel:
         """As many of these rows, or of all, as may be scored for so many classes."""
@@ -196,7 +202,7 @@ class CrossValidation:
 
     def _calibrate(self, folds: Iterator[FoldModel], settings: ZeroShotSettings) -> Calibration:
         real, random = ~self.model.seen, np.random.default_rng(self.model.seed)
-        tasks, scaled, errors, sizes = list[HeldOut](), list[HeldOut](), [], []
+        tasks, scaled, errors, fits = list[HeldOut](), list[HeldOut](), [], []
         for fold in folds:
             rivals = random.permutation(np.flatnonzero(real))
             scores = fold.scores(self.among | real)
@@ -205,16 +211,15 @@ class CrossValidation:
             in_ratio = int(np.ceil(real.sum() * fold.twin.trained.sum() / self.among.sum()))
             scaled += scores.with_rivals(rivals, in_ratio, random)
             errors.append(fold.squared_errors())
-            sizes.append(lengths(fold.rows.points).numpy())
+            fits.append(fold.fits(self.among | real))
         offset = settings.offset
         if offset is None:
             offset = fair_offset(Verdicts.join(task.verdicts() for task in scaled))
         of_trained, of_others = map(np.concatenate, zip(*errors, strict=True))
+        found = Calibration.fit(tasks, offset, settings.temperature)
+        found = found.with_reliability(tasks, self.model.classes, self.model.seen)
         return dataclasses.replace(
-            Calibration.fit(tasks, offset, settings.temperature).with_reliability(
-                tasks, self.model.classes, self.model.seen
-            ),
-            longest=longest_known(np.concatenate(sizes)),
+            found.with_familiarity(fits, self.model.seen),
             description_strength=_description_strength(of_trained, of_others),
             unseen=int(real.sum()),
         )

@@ -30,7 +30,7 @@ def measured_worth(validation: CrossValidation) -> Worth:
         if not competing[fold.labels].any():
             continue
         twin, rows, labels = fold.sample(len(competing), np.flatnonzero(competing[fold.labels]))
-        twin.calibrator.set_weights(model.calibrator.get_weights())
+        twin.calibrator.store(**{v.name: v.value for v in model.calibrator.weights})
         twin.head.store(description_strength=model.head.description_strength.value)
         twin.head.weigh_descriptions(twin.trained, twin.classes.described)
         trials = [pile.read_pile(twin.scorer, rows, w, competing) for w in (pile.USUAL_WORTH, 1)]

@@ -12,8 +12,11 @@ from scipy import special
 from common.base import PrototypeModel
 from common.data.dataset import Rows
 from common.errors import InputError
+from common.evaluation.drift import Drift
 from common.names import NameIndex
 from common.scoring.decisions import NO_ANSWER, Answers, Reliability, check_precision
+from common.scoring.familiarity import is_strange
+from common.settings import FALSE_ALARMS
 
 _log = logging.getLogger("gzsl")
 
@@ -24,23 +27,28 @@ def rank_batches(
     top_k: int,
     among: str | Sequence[str],
     precision: float | None = None,
+    false_alarms: float = FALSE_ALARMS,
 ) -> Iterator[pd.DataFrame]:
     """`classify` for a stream of feature tables, whose rows are numbered throughout."""
     table, candidates = model.class_table(), _candidates(model, among)
     threshold = None if precision is None else threshold_of(model, precision)
     answers = Answers.of(model.classes, candidates) if threshold else None
-    names, done = np.array(model.classes.names, object)[candidates], 0
-    for _, scores, known in (block for x in parts for block in model.scorer.blocks(x, table)):
+    names, drift = np.array(model.classes.names, object)[candidates], Drift()
+    for _, scores, novelty in (block for x in parts for block in model.scorer.blocks(x, table)):
+        strange = is_strange(novelty, false_alarms)
         if len(candidates) < len(model.classes):
-            known = known & (special.softmax(scores, axis=1)[:, candidates].sum(axis=1) >= 0.5)
+            strange |= special.softmax(scores, axis=1)[:, candidates].sum(axis=1) < 0.5
             scores = scores[:, candidates]
-        ranks = next(ranked([(scores, known)], names, top_k))
+        ranks = next(ranked([scores], names, top_k))
+        rows, is_blank = ranks["input"].to_numpy(), np.isnan(novelty) & ~strange
+        known = np.where(is_blank, None, ~strange) if is_blank.any() else ~strange  # type: ignore[call-overload]
+        ranks = ranks.assign(input=rows + drift.rows, known=known[rows], novelty=novelty[rows])
         if answers:
-            found = _answered(answers, scores, known, [threshold])[:, 0]
-            ranks["answer"] = np.append(answers.names, "")[found][ranks["input"]]
-        ranks["input"] += done
-        done += len(scores)
+            found = _answered(answers, scores, strange, [threshold])[:, 0]
+            ranks["answer"] = np.append(answers.names, "")[found][rows]
+        drift.add(novelty)
         yield ranks
+    drift.warn()
 
 
 def _candidates(model: PrototypeModel, among: str | Sequence[str]) -> np.ndarray:
@@ -79,10 +87,10 @@ def threshold_of(model: PrototypeModel, precision: float, quietly: bool = False)
     return threshold
 
 
-def _answered(answers: Answers, scores: np.ndarray, known: np.ndarray, thresholds: Any) -> Any:
+def _answered(answers: Answers, scores: np.ndarray, strange: np.ndarray, thresholds: Any) -> Any:
     """A row that is not known gets no answer."""
     found = answers.at(special.softmax(scores.astype(float), axis=1), thresholds)
-    return np.where(known[:, None], found, NO_ANSWER)
+    return np.where(strange[:, None], NO_ANSWER, found)
 
 
 def answered_rightly(
@@ -91,8 +99,8 @@ def answered_rightly(
     """At each threshold, the share of rows that is `answered`, and those answers' `precision`."""
     answers = Answers.of(model.classes, np.arange(len(model.classes)))
     given, right = np.zeros((2, len(thresholds)))
-    for place, scores, known in model.scorer.blocks(rows.features):
-        found = _answered(answers, scores, known, thresholds)
+    for place, scores, novelty in model.scorer.blocks(rows.features):
+        found = _answered(answers, scores, is_strange(novelty), thresholds)
         given += (found != NO_ANSWER).sum(axis=0)
         right += answers.are_right(found, np.asarray(rows.labels[place])).sum(axis=0)
     return [
@@ -101,14 +109,12 @@ def answered_rightly(
     ]
 
 
-def ranked(
-    blocks: Iterable[tuple[np.ndarray, np.ndarray]], names: np.ndarray, top_k: int
-) -> Iterator[pd.DataFrame]:
-    """From blocks of scores `[rows, names]`, each with whether its rows are known."""
+def ranked(blocks: Iterable[np.ndarray], names: np.ndarray, top_k: int) -> Iterator[pd.DataFrame]:
+    """From blocks of scores `[rows, names]`. `known` and `novelty` are left blank."""
     if top_k < 1:
         raise InputError(f"top_k must be at least 1. Received {top_k}.")
     top_k, done = min(top_k, len(names)), 0
-    for scores, known in blocks:
+    for scores in blocks:
         best = tf.math.top_k(scores, top_k)
         chances = tf.exp(best.values - tf.reduce_logsumexp(scores, axis=1, keepdims=True))
         yield pd.DataFrame(
@@ -117,7 +123,8 @@ def ranked(
                 "rank": np.tile(np.arange(1, top_k + 1), len(scores)),
                 "class": names[best.indices.numpy().ravel()],
                 "probability": chances.numpy().ravel(),
-                "known": known.repeat(top_k),
+                "known": None,
+                "novelty": np.nan,
             }
         )
         done += len(scores)

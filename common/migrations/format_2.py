@@ -10,6 +10,9 @@ from common.layers.state import State
 
 def restore(model: PrototypeModel, store: Any) -> None:
     fill(model.head, store, "head")
+    fill(model.calibrator, store, "calibrator")
+    if model.calibration:
+        model.calibrator.store(of_scores=1, **model.calibration.familiarity._asdict())
     if count := model.head.counts.shape[0]:
         model.head.store(unsure=np.zeros(count))
         model.head.weigh_descriptions(model.trained, model.classes.described)

@@ -5,22 +5,25 @@ import tensorflow as tf
 
 from common.layers.geometry import lengths
 from common.layers.state import State
+from common.scoring.familiarity import Familiarity
 
 
 class Calibrator(State):
     """A score is `(raw - offset x (1 - novelty)) / temperature`. Its softmax is a probability.
 
-    A row is known if its best score, before the temperature, is at least `least_score`, and its
-    point is no longer than `longest`, or than a prototype that examples took further out.
-    The second catches what a cosine cannot see.
+    It also holds the fields of `Familiarity`. In format 2 that is `of_scores`, and not of fits.
     """
 
     def __init__(self) -> None:
-        super().__init__(offset=0, temperature=1, least_score=-np.inf, longest=np.inf)
+        super().__init__(
+            offset=0, temperature=1, longest=np.inf, of_scores=0, **Familiarity()._asdict()
+        )
 
-    def is_known(
-        self, points: tf.Tensor, raw_scores: tf.Tensor, prototypes: tf.Tensor
-    ) -> tf.Tensor:
-        near = tf.reduce_max(raw_scores, axis=1) >= self.least_score.value
+    def novelty(self, points: tf.Tensor, fits: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
+        """Of rows. A cosine cannot see length, so one that lies too far out has a novelty of 1.
+
+        That is beyond `longest`, and beyond any prototype that examples took further out.
+        """
+        novelty = self.read(Familiarity).novelty(fits)
         longest = tf.maximum(self.longest.value, 1.5 * tf.reduce_max(lengths(prototypes)))
-        return near & (lengths(points) <= longest)
+        return tf.where(lengths(points) > longest, 1.0, novelty)

@@ -16,6 +16,7 @@ from scipy import optimize
 
 from common.data.arrays import chunks
 from common.data.hashes import row_hashes
+from common.scoring.familiarity import Familiarity, is_strange
 from common.scoring.scorer import Scorer
 from common.scoring.table import Embedded, Evidence
 
@@ -54,14 +55,23 @@ def sample_of(
 
 
 def known_rows(scorer: Scorer, features: np.ndarray) -> Embedded:
-    """Those that seem to be of some class."""
+    """Those that may be of some class."""
     table, parts = scorer.class_table(), []
     for _, block in chunks(features):
         rows = scorer.embed(tf.constant(block))
-        scores = scorer.raw_scores(rows, table)
-        is_known = scorer.calibrator.is_known(rows.points, scores, table.prototypes)
-        parts.append(rows.take(tf.where(is_known)[:, 0]))
+        novelty = scorer.novelty(rows, table, scorer.raw_scores(rows, table))
+        parts.append(rows.take(tf.where(~is_strange(novelty))[:, 0]))
     return Embedded.join(parts)
+
+
+def familiarity(scorer: Scorer, rows: Embedded, worth: float) -> Familiarity:
+    """Of the pile's own rows. Each half is scored as if only the other had been added."""
+    if len(rows.points) < 4:
+        return Familiarity()
+    halves = [rows.take(np.arange(start, len(rows.points), 2)) for start in range(2)]
+    tables = [scorer.class_table(trial=read_pile(scorer, half, worth)) for half in halves[::-1]]
+    fits = [scorer.best_fit(half, table) for half, table in zip(halves, tables, strict=True)]
+    return Familiarity.of([(np.concatenate(fits), len(rows.points), 1)])
 
 
 def logits(scorer: Scorer, rows: Embedded, trial: Evidence | None = None) -> tf.Tensor:

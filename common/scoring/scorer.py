@@ -21,7 +21,7 @@ _SCORES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 1024
 class Scored(NamedTuple):
     place: slice  # of these rows among all
     scores: np.ndarray  # [rows, classes]
-    known: np.ndarray  # [rows]
+    novelty: np.ndarray  # [rows]
 
 
 @dataclasses.dataclass
@@ -32,6 +32,7 @@ class Scorer:
         embed: Features `[rows, width]`, as scoring needs them.
         class_table: The classes, as scoring needs them. It takes `trial` evidence.
         raw_scores: `[rows, classes]`, before the temperature.
+        best_fit: `[rows]`, of which the rank is a row's novelty.
         trained: `[classes]`, whether the priors learnt from each.
         cost_per_score: How many values `raw_scores` holds in memory for each score.
     """
@@ -39,6 +40,7 @@ class Scorer:
     embed: Callable[[tf.Tensor], Embedded]
     class_table: Callable[..., ClassTable]
     raw_scores: Callable[[Embedded, ClassTable], tf.Tensor]
+    best_fit: Callable[[Embedded, ClassTable], tf.Tensor]
     head: PrototypeHead
     calibrator: Calibrator
     trained: np.ndarray
@@ -47,11 +49,15 @@ class Scorer:
     _compiled: Any = None
 
     def score(self, features: tf.Tensor, table: ClassTable) -> tuple[tf.Tensor, tf.Tensor]:
-        """Calibrated scores `[rows, classes]`, and whether each row is of any known class."""
+        """Calibrated scores `[rows, classes]`, and each row's novelty."""
         rows = self.embed(features)
         scores = self.raw_scores(rows, table)
-        known = self.calibrator.is_known(rows.points, scores, table.prototypes)
-        return scores / self.calibrator.temperature.value, known
+        return scores / self.calibrator.temperature.value, self.novelty(rows, table, scores)
+
+    def novelty(self, rows: Embedded, table: ClassTable, raw_scores: tf.Tensor) -> tf.Tensor:
+        of_scores = self.calibrator.of_scores.value > 0
+        fits = tf.where(of_scores, tf.reduce_max(raw_scores, 1), self.best_fit(rows, table))
+        return self.calibrator.novelty(rows.points, fits, table.prototypes)
 
     def blocks(self, features: Features, table: ClassTable | None = None) -> Iterator[Scored]:
         table = table or self.class_table()

@@ -10,6 +10,7 @@ from absl import flags
 from common import catalogue
 from common.data.columns import Columns
 from common.reading import Reading
+from common.settings import FALSE_ALARMS
 from experiments.runs import folder as runs
 from experiments.shared import cli, models
 from experiments.shared.recipes import Recipe
@@ -112,6 +113,13 @@ def define_run() -> None:
     flags.DEFINE_string("run", None, "The run folder.")
     flags.DEFINE_multi_string("import", [], "A module with the run's own model or axioms.")
     flags.DEFINE_multi_string("backbone", None, "Where one of the run's pretrained models now is.")
+
+
+def define_false_alarms() -> None:
+    flags.DEFINE_float(
+        "false_alarms", FALSE_ALARMS, "The share of ordinary inputs that may be called unknown."
+    )
+    flags.register_validator("false_alarms", lambda v: 0 < v < 1, "must lie between 0 and 1")
 
 
 def define_precision() -> None:

@@ -63,5 +63,4 @@ class Support:
 
     def ranks(self, blocks: Iterator[np.ndarray], top_k: int) -> Iterator[pd.DataFrame]:
         """It cannot tell whether an input is of a known class."""
-        scored = ((self._score(block), np.full(len(block), None)) for block in blocks)
-        return ranked(scored, self.names, top_k)
+        return ranked(map(self._score, blocks), self.names, top_k)

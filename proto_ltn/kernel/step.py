@@ -28,6 +28,7 @@ class Scored(NamedTuple):
     rows: Embedded
     table: ClassTable
     logs: tf.Tensor  # [without and with examples, episodes, queries, classes]
+    nearness: Any
 
 
 def scored(episodes: Episode, values: Values) -> Scored:
@@ -52,14 +53,15 @@ def scored(episodes: Episode, values: Values) -> Scored:
     has = attributes.mixed(queries.bayes, queries.probe, values.bayes_share)
     rows = Embedded(solution.embed(queries.points), Readings(has, queries.words))
     weights = values.weights_of_conjuncts(episodes.cosine_scale, episodes.attribute_variance)
+    near = functools.partial(nearness, alpha=values.alpha, cosine=head.cosine, tail=head.tail)
     is_of_class = conjuncts.conjuncts_of(
-        functools.partial(nearness, alpha=values.alpha, cosine=head.cosine, tail=head.tail),
+        near,
         *(
             None if read.shape[-1] == 0 else w
             for w, read in zip(weights, (queries.words, has), strict=True)
         ),
     )
-    return Scored(rows, table, conjuncts.conjoined(is_of_class, rows, table).tensor)
+    return Scored(rows, table, conjuncts.conjoined(is_of_class, rows, table).tensor, near)
 
 
 def satisfaction(episodes: Episode, values: Values, gauge: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -69,7 +71,7 @@ def satisfaction(episodes: Episode, values: Values, gauge: tf.Tensor) -> dict[st
         gauge: `[episodes]`, the temperature at which answers are judged right or wrong. It is not
             the trained one, which would otherwise fall for the sake of looking decided.
     """
-    rows, _, logs = scored(episodes, values)
+    rows, _, logs, _ = scored(episodes, values)
     queries, classes = episodes.queries, episodes.candidates
     labels, absent = tf.stack([queries.labels] * 2), tf.where(classes.competes, 0.0, -1e4)
 
@@ -109,10 +111,10 @@ def climb(episodes: Episode, coordinates: Any, given: Any, start: Any) -> tuple[
     return logs, tape.gradient(total, coordinates)
 
 
-def answer(episodes: Episode, coordinates: Any, given: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    """The raw scores without examples, and the lengths of the queries' points."""
-    rows, _, logs = scored(episodes, values_at(coordinates, given))
-    return logs[0], lengths(rows.points)
+def answer(episodes: Episode, coordinates: Any, given: Any) -> tuple[tf.Tensor, ...]:
+    """Without examples: the raw scores, each query's `best_fit`, and the length of its point."""
+    rows, table, logs, near = scored(episodes, values_at(coordinates, given))
+    return logs[0], tf.reduce_max(near(rows.points, table.prototypes[0]), -1), lengths(rows.points)
 
 
 @functools.cache

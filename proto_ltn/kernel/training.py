@@ -12,7 +12,7 @@ from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.data.sampling import Survey
 from common.data.source import Source
-from common.evaluation.calibration import HeldOut
+from common.evaluation.calibration import Fits, HeldOut
 from common.evaluation.metrics import Verdicts
 from common.scoring.head import usual_count
 from proto_ltn.kernel import starting, step
@@ -133,10 +133,8 @@ class Training:
                 ends[name] = round(share)
         return given.filled(**ends)
 
-    def held_out(
-        self, settings: ProtoLTNSettings, unseen: int = 0
-    ) -> list[tuple[HeldOut, np.ndarray]]:
-        """Each episode's calibrated raw scores, and its points' lengths.
+    def held_out(self, settings: ProtoLTNSettings, unseen: int = 0) -> list[tuple[HeldOut, Fits]]:
+        """Each episode's calibrated raw scores, and how its rows fit.
 
         Whatever `settings` share with `best` takes its trained value for each episode's own size,
         but for a number of `unseen` classes, if that is given.
@@ -146,13 +144,14 @@ class Training:
         starts = np.stack(
             [self._table.coordinates(e.facts.with_unseen(unseen)) for e in self._episodes]
         )
-        scores, sizes = step.answer(self._all, starts + self._moves, given)
+        answers = step.answer(self._all, starts + self._moves, given)
         found = []
         for number, (split, episode) in enumerate(zip(self.splits, self._episodes, strict=True)):
             labels, classes = episode.queries.labels, np.concatenate(split[:3]).astype(int)
             seen = np.arange(len(classes)) < len(split.seen)
-            table, lengths = (part.numpy()[number, : len(labels)] for part in (scores, sizes))
-            found.append((HeldOut(table, labels, seen, classes), lengths))
+            table, *sizes = (part.numpy()[number, : len(labels)] for part in answers)
+            fits = Fits(sizes[0], sizes[1], classes[labels], ~seen[labels])
+            found.append((HeldOut(table, labels, seen, classes), fits))
         return found
 
     def figures(self, settings: ProtoLTNSettings) -> dict[str, float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from common.base import PrototypeModel
 from common.data.sampling import Survey
-from common.evaluation.calibration import Calibration, HeldOut, longest_known
+from common.evaluation.calibration import Calibration, HeldOut
 from common.evaluation.cross_validation import CrossValidation
 from common.evaluation.folds import Fold
 from proto_ltn.kernel.training import Training
@@ -34,15 +34,11 @@ class EpisodeValidation(CrossValidation):
         if not self.folds:
             return Calibration(offset, temperature)
         random, real = np.random.default_rng(0), self._episodes.splits[0].rivals
-        tables, lengths = zip(*self._episodes.held_out(settings, len(real)), strict=True)
+        tables, fits = zip(*self._episodes.held_out(settings, len(real)), strict=True)
         tasks: list[HeldOut] = []
         for table in tables:
             raw = table._replace(scores=table.scores + np.float32(offset) * table.seen)
             tasks += raw.with_rivals(random.permutation(real), len(real), random)
-        return dataclasses.replace(
-            Calibration.fit(tasks, offset, temperature).with_reliability(
-                tasks, self.model.classes, self.model.seen
-            ),
-            longest=longest_known(np.concatenate(lengths)),
-            unseen=len(real),
-        )
+        found = Calibration.fit(tasks, offset, temperature)
+        found = found.with_reliability(tasks, self.model.classes, self.model.seen)
+        return dataclasses.replace(found.with_familiarity(fits, self.model.seen), unseen=len(real))

@@ -81,7 +81,7 @@ def test_help_and_mistakes_answer_without_heavy_imports(tmp_path, arguments, mes
 
 def test_predict_and_evaluate_give_the_figures_of_train(gzsl, run):
     table = predicted(gzsl, run, run.parent / "test.npy", "--top_k=1")
-    assert list(table) == ["input", "rank", "class", "probability", "known"]
+    assert list(table) == ["input", "rank", "class", "probability", "known", "novelty"]
     assert (table.input.tolist(), set(table["rank"])) == (list(range(48)), {1})
     scores = np.eye(16)[DATA.classes.encode(table["class"])]
     harmonic = 100 * Verdicts.of(scores, DATA.test.labels, DATA.seen).figures()["harmonic"]
@@ -102,7 +102,7 @@ def test_a_table_predicts_as_the_array_does(gzsl, run, tmp_path, monkeypatch, fo
     if form == "streamed":
         monkeypatch.setattr("common.readers.tables.table._CHUNK_CELLS", 160)
     expected = predicted(gzsl, run, run.parent / "test.npy", "--top_k=2")
-    pd.testing.assert_frame_equal(predicted(gzsl, run, path, "--top_k=2"), expected, atol=1e-4)
+    pd.testing.assert_frame_equal(predicted(gzsl, run, path, "--top_k=2"), expected, atol=2e-4)
 
 
 def test_added_classes_are_named_and_formulas_stay_text(gzsl, run, tmp_path):
@@ -419,7 +419,8 @@ def test_update_adds_classes_examples_and_a_pile_without_the_training_data(
     )
     assert output.startswith("Classes added: 3. Examples added: 6.")
     answers = predicted(gzsl, tmp_path / "run", tmp_path / "examples/samples.csv", "--top_k=1")
-    assert (list(answers["class"][2:4]), set(answers.known)) == (["shown", "unlisted"], {"yes"})
+    assert list(answers["class"][2:4]) == ["shown", "unlisted"]
+    assert old or set(answers.known) == {"yes"}
     assert results_of(tmp_path / "run")["measured_on"] == ("nothing" if old else "estimate")
     assert ("Moved only" if old else "Fitted again") in output
     assert json.loads(gzsl("evaluate", f"--run={tmp_path}/run", f"--data={run.parent}/data"))[

@@ -194,7 +194,7 @@ def test_the_episodes_axioms(monkeypatch):
     """One query of each kind, whose own classes lead by log 3 and trail by log 3."""
     logs = floats([[[[log(3), 0, 9], [log(3), 0, 9]]]] * 2)
     rows = Embedded(None, Readings(floats([[[0.5], [0.0]]]), ()))
-    monkeypatch.setattr(step, "scored", lambda *_: (rows, None, logs))
+    monkeypatch.setattr(step, "scored", lambda *_: (rows, None, logs, None))
     episode = step.EMPTY._replace(
         queries=step.EMPTY.queries._replace(labels=tf.constant([[0, 1]]), weights=tf.eye(2)[None]),
         candidates=step.EMPTY.candidates._replace(

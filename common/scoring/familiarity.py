@@ -1,0 +1,66 @@
+"""How well a row fits its best class, as a rank among held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from common.errors import InputError
+from common.settings import FALSE_ALARMS
+
+_LEVELS = np.linspace(0, 1, 101) ** 2  # densest among the strangest rows
+_SIZE = 2 * (len(_LEVELS) - 1)  # It is fixed, so that a compiled scorer stays valid.
+
+
+class Familiarity(NamedTuple):
+    """The held-out rows' `best_fit`, as a mixture of logistic distributions. With no shares, none."""
+
+    centres: Any = (0.0,) * _SIZE
+    widths: Any = (1.0,) * _SIZE
+    shares: Any = (0.0,) * _SIZE
+
+    @classmethod
+    def of_line(cls, line: float) -> Familiarity:
+        """All that is known is where novelty turns from 0 to 1."""
+        return cls((line,) * _SIZE, (1e-20,) * _SIZE, (1 / _SIZE,) * _SIZE)
+
+    @classmethod
+    def of(cls, kinds: Iterable[tuple[np.ndarray, int, float]]) -> Familiarity:
+        """Each of one or two kinds of row has its scores, how many of them are independent, and its weight.
+
+        The fewer they are, the wider each is spread, and the further out a row must lie.
+        """
+        usable = [kind for kind in kinds if len(kind[0]) > 1 and np.ptp(kind[0]) > 0]
+        weights = np.array([weight for *_, weight in usable]) + 1e-9
+        middles, parts = (_LEVELS[1:] + _LEVELS[:-1]) / 2, []
+        for (scores, count, _), weight in zip(usable, weights / weights.sum(), strict=True):
+            widths = np.full(len(middles), scores.std() / count**0.5)
+            parts.append([np.quantile(scores, middles), widths, weight * np.diff(_LEVELS)])
+        return cls(*np.hstack([*parts, cls()])[:, :_SIZE].tolist())
+
+    @classmethod
+    def of_held_out(
+        cls, fits: np.ndarray, labels: np.ndarray, is_unseen: np.ndarray, seen: np.ndarray
+    ) -> Familiarity:
+        """The two kinds of rows weigh as much as the `seen` classes and the others are many.
+
+        A seen class's rows vary one by one, and an unseen one's together, by its description.
+        """
+        of_seen = fits[~is_unseen], (~is_unseen).sum(), seen.sum()
+        of_unseen = fits[is_unseen], len(np.unique(labels[is_unseen])), (~seen).sum()
+        return cls.of([of_seen, of_unseen])
+
+    def novelty(self, best: tf.Tensor) -> tf.Tensor:
+        """`[rows]`: the share of held-out rows that scored higher, or NaN if there were none."""
+        higher = tf.sigmoid((self.centres - best[:, None]) / self.widths)
+        return tf.reduce_sum(self.shares * higher, axis=1) / tf.reduce_sum(self.shares)
+
+
+def is_strange(novelty: Any, false_alarms: float = FALSE_ALARMS) -> Any:
+    """False where there is no evidence."""
+    if not 0 < false_alarms < 1:
+        raise InputError(f"false_alarms must lie between 0 and 1. Received {false_alarms}.")
+    return novelty > 1 - false_alarms
