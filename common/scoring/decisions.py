@@ -82,8 +82,10 @@ class Reliability(NamedTuple):
         given, hits = summing @ answered, summing @ right
         total = np.maximum(given.sum(axis=0), 1e-12)
         precision = hits.sum(axis=0) / total
-        # The standard error over classes, and one imaginary row that is wrong.
-        error = np.sqrt(np.square(hits - precision * given).sum(axis=0)) / total
+        # The standard error over classes, and one imaginary row that is wrong. The real unseen
+        # classes are a draw of their own, whose error is larger if they are fewer.
+        draws = 1 + kinds * kinds.sum() / max(shares[1], 1)
+        error = np.sqrt(draws @ np.square(hits - precision * given)) / total
         rows = answered[weights[groups] > 0].sum(axis=0)
         lowest = precision * rows / (rows + 1) - error
         return cls(

@@ -34,6 +34,8 @@ def test_precision_has_a_margin_for_few_rows_and_classes():
     found = Reliability.of([part], (1, 0))
     assert found.answered == [1]
     assert found.precision == [pytest.approx(0.75 * 6 / 7 - 0.125 * 2**0.5, abs=1e-4)]
+    of_unseen = Reliability.of([(part[0], ~part[1], *part[2:])], (0, 1))
+    assert of_unseen.precision == [pytest.approx(0.75 * 6 / 7 - 0.125 * 6**0.5, abs=1e-4)]
     curve = Reliability([1, 0.5, 0.1], [0.7, 0.92, 0.8])
     assert (curve.threshold(0.9), curve.threshold(0.95)) == (THRESHOLDS[1], np.inf)
 
