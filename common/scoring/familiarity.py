@@ -16,7 +16,7 @@ _SIZE = 2 * (len(_LEVELS) - 1)  # It is fixed, so that a compiled scorer stays v
 
 
 class Familiarity(NamedTuple):
-    """The held-out rows' `best_fit`, as a mixture of logistic distributions. With no shares, none."""
+    """The held-out rows' `best_fit`, as a mixture of logistics. With no shares, there were none."""
 
     centres: Any = (0.0,) * _SIZE
     widths: Any = (1.0,) * _SIZE
@@ -29,7 +29,7 @@ class Familiarity(NamedTuple):
 
     @classmethod
     def of(cls, kinds: Iterable[tuple[np.ndarray, int, float]]) -> Familiarity:
-        """Each of one or two kinds of row has its scores, how many of them are independent, and its weight.
+        """Of one or two kinds of row: the fits, how many are independent, and their weight.
 
         The fewer they are, the wider each is spread, and the further out a row must lie.
         """
@@ -55,7 +55,7 @@ class Familiarity(NamedTuple):
 
     def novelty(self, best: tf.Tensor) -> tf.Tensor:
         """`[rows]`: the share of held-out rows that scored higher, or NaN if there were none."""
-        higher = tf.sigmoid((self.centres - best[:, None]) / self.widths)
+        higher = tf.sigmoid(tf.subtract(self.centres, best[:, None]) / self.widths)
         return tf.reduce_sum(self.shares * higher, axis=1) / tf.reduce_sum(self.shares)
 
 

@@ -5,6 +5,7 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from scipy import special
 
 from common import Classes, InputError
@@ -26,7 +27,7 @@ def test_the_kinds_weigh_by_their_classes_and_few_classes_widen_the_unseen():
     fits, is_unseen = np.r_[[-1.0, 1] * 50, [-12, -8] * 50], np.arange(200) >= 100
     found = Familiarity.of_held_out(fits, np.arange(200) // 25, is_unseen, np.arange(4) < 3)
     assert (found.widths[0], found.widths[-1]) == pytest.approx((1 / 10, 2 / 2))
-    assert float(found.novelty(np.float32([-3]))[0]) == pytest.approx(0.75, abs=0.002)
+    assert float(found.novelty(tf.constant([-3.0]))[0]) == pytest.approx(0.75, abs=0.002)
 
 
 def test_false_alarms_are_about_as_many_as_asked_and_a_left_out_class_is_flagged():
