@@ -47,8 +47,8 @@ def filled(given: np.ndarray, kin: Any = None) -> np.ndarray:
     values = np.where(known, given - usual, 0.0)
     references = np.argsort(-known.sum(axis=1), kind="stable")[:_REFERENCES]
     references = references[known[references].sum(axis=1) >= known.sum(axis=1).max() / 2]
-    spread = values[references].std(axis=0)
-    scale = np.where(spread > 0, spread, np.inf) * np.sqrt(given.shape[1])
+    spread, varies = values[references].std(axis=0), np.ptp(values[references], axis=0) > 0
+    scale = np.where(varies, spread, np.inf) * np.sqrt(given.shape[1])
     vague, result = np.flatnonzero(~known.all(axis=1)), values.copy()
 
     def kernel(rows: np.ndarray, others: np.ndarray, mask: np.ndarray, kinship: float) -> Any:
