@@ -45,12 +45,12 @@ class Familiarity(NamedTuple):
     def of_held_out(
         cls, fits: np.ndarray, labels: np.ndarray, is_unseen: np.ndarray, seen: np.ndarray
     ) -> Familiarity:
-        """The two kinds of rows weigh as much as the `seen` classes and the others are many.
+        """Rows of the two kinds weigh alike, if `seen` says that there are classes of both.
 
         A seen class's rows vary one by one, and an unseen one's together, by its description.
         """
-        of_seen = fits[~is_unseen], (~is_unseen).sum(), seen.sum()
-        of_unseen = fits[is_unseen], len(np.unique(labels[is_unseen])), (~seen).sum()
+        of_seen = fits[~is_unseen], (~is_unseen).sum(), float(seen.any())
+        of_unseen = fits[is_unseen], len(np.unique(labels[is_unseen])), not seen.all()
         return cls.of([of_seen, of_unseen])
 
     def novelty(self, best: tf.Tensor) -> tf.Tensor:

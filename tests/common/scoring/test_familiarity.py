@@ -23,11 +23,11 @@ def test_novelty_is_the_share_of_held_out_rows_that_fit_better():
     assert float(found.novelty(np.float32([1]))[0]) == pytest.approx(expected)
 
 
-def test_the_kinds_weigh_by_their_classes_and_few_classes_widen_the_unseen():
+def test_the_kinds_weigh_alike_and_few_classes_widen_the_unseen():
     fits, is_unseen = np.r_[[-1.0, 1] * 50, [-12, -8] * 50], np.arange(200) >= 100
     found = Familiarity.of_held_out(fits, np.arange(200) // 25, is_unseen, np.arange(4) < 3)
     assert (found.widths[0], found.widths[-1]) == pytest.approx((1 / 10, 2 / 2))
-    assert float(found.novelty(tf.constant([-3.0]))[0]) == pytest.approx(0.75, abs=0.002)
+    assert float(found.novelty(tf.constant([-3.0]))[0]) == pytest.approx(0.5, abs=0.002)
 
 
 def test_false_alarms_are_about_as_many_as_asked_and_a_left_out_class_is_flagged():
