@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 from common import objective
@@ -24,6 +25,7 @@ from common.scoring.scorer import Scorer
 from common.scoring.table import ClassTable, Embedded, Evidence, Variants
 from common.settings import ZeroShotSettings
 
+NEAR, PRIOR = "near the prototype", "the class's prior"
 _ENOUGH_ROWS = 15  # A class with this many always trains.
 
 
@@ -144,6 +146,15 @@ class PrototypeModel(ReplicatedModel):
     def score_points(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         """`[rows, classes]`, before the temperature."""
         return table.sharpness * self.compare(rows.points, table.prototypes) + table.bias
+
+    def score_parts(self, rows: Embedded, table: ClassTable) -> dict[str, tf.Tensor]:
+        """For `explain`: named tables that add up to `score_points`."""
+        scores = self.score_points(rows, table)
+        return {NEAR: scores - table.bias, PRIOR: tf.broadcast_to(table.bias, scores.shape)}
+
+    def fact_supports(self, row: Embedded, table: ClassTable, pair: np.ndarray) -> pd.DataFrame:
+        """For `explain`: any further shares of those parts' leads, with a row for each cause."""
+        return pd.DataFrame()
 
     def best_fit(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         """`[rows]`: how well each suits any class, apart from priors. Its rank is the novelty."""

@@ -17,6 +17,7 @@ from common.base import PrototypeModel
 from common.data.alignment import in_row_order
 from common.data.classes import Classes
 from common.data.dataset import Rows
+from common.data.facts import check_rules
 from common.data.hashes import shares_rows
 from common.data.source import Source
 from common.errors import InputError
@@ -270,14 +271,13 @@ class ZeroShotModel(PrototypeModel):
         return suggestions(scorer, blocks(), count, self.labelled_hashes, self.classes.names)
 
     def explain(self, x: Any) -> pd.DataFrame:
-        """Which attributes favour the winner over the runner-up for one row, strongest first.
+        """Splits the winner's lead over the runner-up for one row, which `support` adds up to.
 
-        An attribute's `support` is how much of the winner's lead is lost when the two classes
-        swap their values of it. The other two columns, named after the classes, are those values.
+        It has a line for each attribute and each fact of their rules, and one for the rest,
+        strongest first. The next two columns are the two classes' values, and the others split
+        the `support` by conjunct.
         """
         features = np.asarray(self.read_features(x), np.float32)
-        if not self.classes.has_attributes or not self.trained.any():
-            raise InputError("explain weighs attributes, and this model has learnt from none.")
         if len(features) != 1:
             raise InputError(f"explain takes one row. Received {len(features)}.")
         return explanation(self, features)
@@ -357,6 +357,7 @@ class ZeroShotModel(PrototypeModel):
     def adopt_classes(self, classes: Classes) -> None:
         """Takes `classes`, which are the present ones and then any more."""
         if len(classes) > len(self.classes):
+            check_rules(classes, self.source.feature_names)
             self.fitter.validation = None
             updating.grow(self, classes)
 
@@ -511,5 +512,6 @@ class ZeroShotModel(PrototypeModel):
         elif self.source == Source():
             self.source = getattr(x, "made_by", None) or self.source
         self.source = inputs.with_feature_names(self.source, x)
+        check_rules(self.classes, self.source.feature_names)
         self.classes = self.classes.embedded(self.source)
         return x

@@ -138,20 +138,15 @@ class CadaVAE(ZeroShotModel):
     def class_table(
         self, offset: Any = None, trial: Evidence | None = None, variants: Variants | None = None
     ) -> ClassTable:
-        """The classifier reads no attributes, so `variants` are compared by their latent means."""
+        """The classifier reads no attributes, so `variants` score as their classes do."""
         self.require_fitted()
         if self.classifier is None:
             return super().class_table(offset, trial, variants)
-        if variants:
-            means = super().class_table(offset, trial, variants).prototypes
-            return ClassTable(2 * means, -tf.reduce_sum(tf.square(means), 1), tf.ones(len(means)))
         table = self.classifier.table.value
         offset = self.calibrator.offset.value if offset is None else offset
-        return ClassTable(
-            table[:, :-1],
-            table[:, -1] - offset * self.trained.astype(np.float32),
-            tf.ones(len(self.trained)),
-        )
+        bias = table[:, -1] - offset * self.trained.astype(np.float32)
+        whole = ClassTable(table[:, :-1], bias, tf.ones(len(self.trained)))
+        return whole.take(np.r_[: len(self.trained), variants.labels]) if variants else whole
 
     def score_points(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         if self.classifier is None:

@@ -80,6 +80,22 @@ def mixed(bayes: Any, probe: Any, bayes_share: Any) -> tf.Tensor:
     return probe + over(bayes_share, 2) * (bayes - probe)
 
 
+class Shrinkage(NamedTuple):
+    """A line for each attribute, from what the readers say to how often held-out rows have it."""
+
+    slopes: Any = np.zeros(0)
+    intercepts: Any = np.zeros(0)
+
+    @classmethod
+    def of(cls, read: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> Shrinkage:
+        """By least squares on `[rows, attributes]`. Each slope is drawn to that of them all."""
+        shares = weights / weights.sum()
+        gaps = read - shares @ read
+        variances, products = shares @ np.square(gaps), shares @ (gaps * wanted)
+        slopes = np.maximum(products + products.mean(), 0) / (variances + variances.mean() + 1e-9)
+        return cls(slopes, shares @ wanted - slopes * (shares @ read))
+
+
 class AttributePredicates(keras.layers.Layer):
     """The readers' variables. A reader with no share is empty.
 
@@ -94,6 +110,7 @@ class AttributePredicates(keras.layers.Layer):
         self.of_readings, self.of_straying = (State(**NaiveBayes()._asdict()) for _ in range(2))
         self.probe = State(**LinearProbe()._asdict())
         self.conjunct = State(rivals=np.zeros(0), weight=0)
+        self.shrinkage = State(**Shrinkage()._asdict())
         self.built = True
 
     @property
@@ -114,6 +131,14 @@ class AttributePredicates(keras.layers.Layer):
 
     def truths(self, features: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
         """`has`, as `[rows, attributes]`."""
+        return self.calibrated(self.read(features, points))
+
+    def calibrated(self, read: Any) -> tf.Tensor:
+        """Where no episodes have measured the readers, they are taken at their word."""
+        slopes, intercepts = self.shrinkage.read(Shrinkage)
+        return tf.clip_by_value(intercepts + slopes * read, 0, 1) if slopes.shape[0] else read
+
+    def read(self, features: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
         if not self.can_read:
             raise InputError("This model has no attribute classifiers, as no class has trained.")
         found = []

@@ -7,6 +7,7 @@ power of the truth, is a factor. A new conjunct is a subclass here, and a line i
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,6 +15,7 @@ import ltn
 import tensorflow as tf
 from ltn.core import Formula
 
+from common.base import NEAR, PRIOR
 from common.layers.geometry import for_rows, over
 from common.scoring.table import ClassTable, Embedded
 
@@ -26,6 +28,7 @@ class Readings(NamedTuple):
 
     has: Any  # [rows, attributes]
     words: Any  # [rows, width]: the row at length one, in the space of the names
+    compared: Any = ()  # [rows, comparisons], 1 or 0
 
 
 class Described(NamedTuple):
@@ -37,6 +40,7 @@ class Described(NamedTuple):
     wanted: Any  # [classes, attributes], of `Wanted`
     heeded: Any  # [classes, attributes]
     names: Any  # [classes, width], at length one
+    usual_truth: Any = ()  # [classes], of its rule
 
 
 class Conjunct(ltn.Predicate):
@@ -55,7 +59,7 @@ class Conjunct(ltn.Predicate):
         self.weight = weight
 
     def logs(self, rows: Embedded, table: ClassTable, so_far: Any) -> tf.Tensor:
-        """`[rows, classes]`. `so_far` is the conjunction of those that judge every class."""
+        """`[rows, classes]`. `so_far` is the conjunction of those before it."""
         raise NotImplementedError
 
     def __call__(self, rows: Embedded, table: ClassTable, so_far: Any = None) -> Formula:
@@ -70,7 +74,7 @@ class Conjunct(ltn.Predicate):
 class IsNear(Conjunct):
     """Eq. 16 or 17, by the `similarity` of points and prototypes."""
 
-    name = "near the prototype"
+    name = NEAR
 
     def __init__(self, similarity: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> None:
         super().__init__()
@@ -83,7 +87,7 @@ class IsNear(Conjunct):
 class IsLikely(Conjunct):
     """The class's prior, whatever the row."""
 
-    name = "the class's prior"
+    name = PRIOR
 
     def logs(self, rows: Embedded, table: ClassTable, so_far: Any) -> tf.Tensor:
         return for_rows(table.bias)
@@ -125,12 +129,14 @@ def parts(conjuncts: Sequence[Conjunct], rows: Embedded, table: ClassTable) -> d
     first, *others = conjuncts
     found = {first.name: first(rows, table)}
     so_far = found[first.name].tensor
-    found |= {c.name: c(rows, table, so_far) for c in others if not c.among_novel}
-    if late := [conjunct for conjunct in others if conjunct.among_novel]:
-        before = LogAnd(*found.values())
-        among = {conjunct.name: conjunct(rows, table, before.tensor) for conjunct in late}
-        after = LogAnd(before, *among.values())
-        found |= among | {"levelling": _levelling(before.tensor, after.tensor, table)}
+    for among_novel, group in itertools.groupby(others, lambda conjunct: conjunct.among_novel):
+        before = so_far
+        for conjunct in group:
+            found[conjunct.name] = conjunct(rows, table, before if among_novel else so_far)
+            so_far += found[conjunct.name].tensor
+        if among_novel:
+            found["levelling"] = _levelling(before, so_far, table)
+            so_far += found["levelling"].tensor
     return found
 
 

@@ -14,6 +14,7 @@ from common.settings import ATTRIBUTE_SCALINGS
 from proto_ltn.attributes import AttributePredicates
 from proto_ltn.kernel import likeness
 from proto_ltn.kernel.grounding import KernelGrounding
+from proto_ltn.rules import UsualReadings
 
 
 def rescale_format_1(model: PrototypeModel) -> None:
@@ -97,4 +98,11 @@ def restore_format_2_predicates(predicates: AttributePredicates, width: int, sto
         fill(getattr(predicates, name), store, f"{path}/{name}")
     if predicates.of_readings.bias.shape[0]:
         predicates.bayes.store(columns=np.arange(width), share=1)
-    predicates.bayes.is_migrated = True
+    predicates.bayes.is_migrated = predicates.shrinkage.is_migrated = True
+
+
+def restore_usual_readings(usual: UsualReadings, model: PrototypeModel) -> None:
+    """No format kept any, so a later rule's comparisons count as holding half of the time."""
+    usual.store(labels=np.flatnonzero(model.seen), former=np.zeros(len(model.classes)))
+    usual.store(rows=format_1.counts(model).sum())
+    usual.is_migrated = True

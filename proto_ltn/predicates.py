@@ -34,15 +34,21 @@ class Examples(ltn.Variable):
     """Rows, as `isOfClass` sees them.
 
     Attributes:
+        features: The rows as they were given.
         readings: A function that gives `has` for each row and attribute.
         logs: A function that gives the whole conjunction, for each row and each of all the classes.
     """
 
     def __init__(
-        self, label: str, points: tf.Tensor, readings: Callable[[], Any], logs: Callable[[], Any]
+        self,
+        label: str,
+        points: tf.Tensor,
+        features: tf.Tensor,
+        readings: Callable[[], Any],
+        logs: Callable[[], Any],
     ) -> None:
         super().__init__(label, points)
-        self.readings, self.logs = readings, logs
+        self.features, self.readings, self.logs = features, readings, logs
 
 
 def nearness(points: Any, prototypes: Any, alpha: Any, cosine: Any, tail: Any) -> tf.Tensor:

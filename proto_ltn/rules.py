@@ -1,84 +1,215 @@
-"""A rule as an `ltn` formula over the attribute predicates."""
+"""The truth of rules, and the conjunct "obeys the rule"."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
+from collections.abc import Collection, Sequence
 from typing import Any
 
-import ltn
 import numpy as np
+import pandas as pd
 import tensorflow as tf
-from ltn.core import Formula
 
-from common.data import blanks
 from common.data.classes import Classes
+from common.data.facts import Facts
 from common.data.rules import Rule
+from common.data.sampling import Survey
 from common.layers.attributes import degrees
+from common.layers.state import State
 from common.scoring.table import ClassTable, Embedded
+from proto_ltn.attributes import AttributePredicates
+from proto_ltn.circuit import Circuit
 from proto_ltn.conjuncts import Conjunct
-from proto_ltn.operators import And, Not, Or
 
-_Either = ltn.Wrapper_Connective(ltn.fuzzy_ops.Or_Max())
+DOUBT = 0.1  # the share of a class's rows that may break its rule
+_CLASSES, _VALUES = 300, 2**20  # `UsualReadings` holds so many at most
+_LEVELS = np.linspace(0, 1, 9)  # of its quantiles
 
 
-def as_formula(rule: Rule) -> Callable[[Any], Formula]:
-    """The rule's truth for each query of a world, in product logic."""
+class Rules:
+    """Some rules, with the predicates that their facts name."""
 
-    def formula(world: Any) -> Formula:
-        def literal(name: str, affirmed: bool) -> Formula:
-            has = world.has(world.queries, name)
-            return has if affirmed else Not(has)
+    def __init__(
+        self, rules: Collection[Rule], classes: Classes, columns: Sequence[str] | None
+    ) -> None:
+        self.facts = facts = Facts.of(rules, classes, columns)
+        self.columns = np.array([column for column, _ in facts.readings.values()], np.int32)
+        self._tests = np.reshape([t[1:] for _, t in facts.readings.values()], (-1, 3)).astype("f4")
+        self.attributes = np.array(list(facts.attributes.values()), np.int32)
+        self.groups = np.reshape(list(facts.groups.values()), (-1, len(classes))).T.astype("f4")
 
-        return rule.fold(literal, *(functools.partial(functools.reduce, op) for op in (And, Or)))
+    def compare(self, readings: Any) -> tf.Tensor:
+        """For readings of the `columns`, which are exact, 1 or 0."""
+        low, high, outside = self._tests.T
+        return tf.abs(outside - tf.cast((low <= readings) & (readings <= high), tf.float32))
 
-    return formula
+    def truths_of_facts(self, compared: Any, has: Any, chances: Any) -> tf.Tensor:
+        """`[rows, facts]`. The last two are functions, called only if a fact needs them."""
+        parts = [compared]
+        if len(self.attributes):
+            parts.append(tf.gather(has(), self.attributes, axis=1))
+        if self.groups.size:
+            parts.append(tf.minimum(tf.matmul(chances(), self.groups), 1.0))
+        return tf.concat(parts, 1)
+
+
+class UsualReadings(State):
+    """What the training rows are like, so that a rule that comes later can be weighed too.
+
+    Attributes:
+        rows, labels: How many it describes, and their classes.
+        quantiles: `[the first labels, quantiles, columns]`, if the columns have names.
+        former: Has an entry for each class whose rule, if any, is of format 2.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(
+            rows=0, labels=np.zeros(0), quantiles=np.zeros((0, 0, 0)), former=np.zeros(0)
+        )
+
+    def fit(self, survey: Survey, has_names: bool) -> None:
+        features, width = survey.sample.features, survey.sample.features.shape[1] * has_names
+        labels = survey.classes[: np.clip(_VALUES // (len(_LEVELS) * width + 1), 2, _CLASSES)]
+        quantiles = np.zeros((len(labels), len(_LEVELS), width), np.float32)
+        for number, label in enumerate(labels):
+            ordered = np.sort(features[survey.sample.labels == label, :width], axis=0)
+            quantiles[number] = ordered[np.rint(_LEVELS * (len(ordered) - 1)).astype(int)]
+        self.store(rows=len(features), labels=survey.classes, quantiles=quantiles)
+
+
+class ClassRules:
+    """The classes' own rules, as evidence beyond the class table.
+
+    An attribute that a rule always needs is written in the table, and does not count again here.
+    What no trained class can teach counts as half true.
+    """
+
+    def __init__(
+        self,
+        classes: Classes,
+        columns: Sequence[str] | None,
+        trained: np.ndarray,
+        predicates: AttributePredicates,
+        usual: UsualReadings,
+    ) -> None:
+        self.classes, self._predicates, self._usual = classes, predicates, usual
+        own = {classes.index[name]: rule for name, rule in classes.rules.items()}
+        own = {label: rule for label, rule in own.items() if label >= usual.former.shape[0]}
+        self.rules = rules = Rules(own.values(), classes, columns)
+        self.joined = Circuit(own.values(), rules.facts.names, granted=rules.facts.attributes)
+        self.numbers = np.full(len(classes), -1, np.int32)  # of each class's rule
+        self.numbers[list(own)] = range(len(own))
+        self._degrees = degrees(classes.attributes, classes.attributes[trained | ~trained.any()])
+        taught = np.hstack([self._degrees[:, rules.attributes], rules.groups])[trained]
+        varies = (taught != taught[:1]).any(axis=0)
+        self._readable = np.r_[np.ones(len(rules.columns)), varies].astype(np.float32)
+
+    def __bool__(self) -> bool:
+        return bool((self.numbers >= 0).any())
+
+    @property
+    def _labels(self) -> tf.Tensor:
+        return tf.cast(self._usual.labels.value, tf.int32)
+
+    def had_rows(self, labels: tf.Tensor) -> tf.Tensor:
+        """Whether these classes had training rows."""
+        marks = tf.scatter_nd(
+            self._labels[:, None], tf.ones_like(self._labels), [len(self.classes)]
+        )
+        return tf.gather(marks, labels) > 0
+
+    def _read(self, compared: Any, has: Any, chances: Any) -> tf.Tensor:
+        truths = self.rules.truths_of_facts(
+            compared, lambda: self._predicates.calibrated(has()), chances
+        )
+        return 0.5 + self._readable * (truths - 0.5)
+
+    def facts_of_rows(self, rows: Embedded, labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+        """A row is of a group as far as its `logits` give it to the seen classes there."""
+
+        def chances() -> tf.Tensor:
+            shares = tf.nn.softmax(tf.where(self.had_rows(labels), logits, -1e30))
+            return tf.transpose(
+                tf.math.unsorted_segment_sum(tf.transpose(shares), labels, len(self.classes))
+            )
+
+        return self._read(rows.readings.compared, lambda: rows.readings.has, chances)
+
+    def _facts_of_classes(self) -> tf.Tensor:
+        """`[some seen classes, facts]`: how far each holds on their rows."""
+        labels, quantiles = self._labels, self._usual.quantiles
+        labels = labels[: quantiles.shape[0] or _CLASSES]
+        compared = tf.fill((labels.shape[0], len(self.rules.columns)), 0.5)
+        if quantiles.shape[-1]:
+            readings = tf.gather(quantiles.value, self.rules.columns, axis=-1)
+            holds = self.rules.compare(readings)
+            compared = tf.reduce_mean(holds[:, 1:] + holds[:, :-1], 1) / 2
+        return self._read(
+            compared,
+            lambda: tf.gather(self._degrees, labels),
+            lambda: tf.one_hot(labels, len(self.classes)),
+        )
+
+    def usual_facts(self) -> tf.Tensor:
+        """`[1, facts]`. One that no training row has is taken to hold of half a row."""
+        rows = self._usual.rows.value
+        return (rows * _mean(self._facts_of_classes())[None] + 0.5) / (rows + 1)
+
+    def usual_truths(self) -> tf.Tensor:
+        """`[rules]`: the mean over those classes or, if more, what independent facts would give."""
+        truths = self.joined(tf.concat([self.usual_facts(), self._facts_of_classes()], 0))
+        return tf.maximum(tf.maximum(truths[0], _mean(truths[1:])), 1e-30)
+
+    def untried(self, usual_truths: tf.Tensor) -> tf.Tensor:
+        """1 for a rule that no training row obeys, and soon 0 as some do."""
+        return tf.exp(-tf.nn.relu(self._usual.rows.value * usual_truths - 0.5))
+
+
+def _mean(values: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(values, 0) / max(values.shape[0], 1)
+
+
+def log_ratio(truths: Any, usual: Any) -> tf.Tensor:
+    """How much likelier a row is for the rule. One that holds everywhere says nothing."""
+    return tf.math.log(DOUBT + (1 - DOUBT) * truths / usual)
 
 
 class ObeysRule(Conjunct):
-    """For a class with a rule, the rule's log-truth for each of its facts.
+    """The rule's `log_ratio`, in log-odds. Like a description, it fades as a class gains rows.
 
-    A fact's truth is exp(-d^2), where `has` falls d short of its usual degree among the classes of
-    which the fact holds. That puts a rule on the scale of a whole row of attributes.
-    A row is of a parent as far as the other conjuncts give it to the trained classes beneath.
+    Where a rule holds of no training row, they cannot place its prototype. So a row that obeys it
+    is at least as much of its class as of any that had rows.
     """
 
-    name, among_novel = "obeys the rule", True
+    name = "obeys the rule"
 
-    def __init__(
-        self, weight: Any, classes: Classes, trained: np.ndarray, temperature: Any
-    ) -> None:
-        super().__init__(weight)
-        self.classes, self.trained, self.temperature = classes, trained, temperature
+    def __init__(self, rules: ClassRules, temperature: Any) -> None:
+        super().__init__(temperature)
+        self.rules = rules
 
     def logs(self, rows: Embedded, table: ClassTable, so_far: Any) -> tf.Tensor:
-        labels, near = table.others.labels, so_far / self.temperature
-        return _log_truths(self.classes, self.trained, labels, rows.readings.has, near)
+        logits = so_far / self.weight
+        return self._logs_of(
+            self.rules.facts_of_rows(rows, table.others.labels, logits), logits, table
+        )
 
+    def _logs_of(self, facts: tf.Tensor, logits: tf.Tensor, table: ClassTable) -> tf.Tensor:
+        labels, usual = table.others.labels, table.others.usual_truth
+        own = tf.gather(self.rules.numbers, labels)
+        truths = tf.gather(self.rules.joined(facts), tf.maximum(own, 0), axis=1)
+        best = tf.math.top_k(tf.where(self.rules.had_rows(labels), logits, -1e30), 1).values
+        made_up = self.rules.untried(usual) * truths * tf.nn.relu(best - logits)
+        return tf.where(own >= 0, table.novelty, 0.0) * (log_ratio(truths, usual) + made_up)
 
-def _log_truths(
-    classes: Classes, trained: np.ndarray, labels: tf.Tensor, has: tf.Tensor, near: tf.Tensor
-) -> tf.Tensor:
-    reference = classes.attributes[trained]
-    low, high = degrees(np.stack(blanks.levels(reference)), reference)
-
-    chances = tf.nn.softmax(tf.where(tf.gather(trained, labels), near, -1e30))
-
-    def literal(name: str, affirmed: bool) -> Formula:
-        column = classes.attribute_index.find(name)
-        if column is None:
-            beneath = classes.beneath(name) & trained
-            of_parent = tf.linalg.matvec(chances, tf.gather(beneath.astype("f4"), labels))
-            short = (1 - of_parent if affirmed and beneath.any() else of_parent) / 2
-        else:
-            short = high[column] - has[:, column] if affirmed else has[:, column] - low[column]
-        return Formula(tf.exp(-tf.square(tf.nn.relu(short))), ["row"])
-
-    joins = [functools.partial(functools.reduce, op) for op in (And, _Either)]
-    truths = tf.stack([rule.fold(literal, *joins).tensor for rule in classes.rules.values()], 1)
-    sizes = np.array([rule.size for rule in classes.rules.values()], np.float32)
-    numbers = np.full(len(classes), -1)
-    numbers[[classes.index[name] for name in classes.rules]] = range(len(sizes))
-    own = tf.gather(numbers, labels)
-    logs = tf.math.log(tf.maximum(truths, 1e-30)) / sizes
-    return tf.where(own >= 0, tf.gather(logs, tf.maximum(own, 0), axis=1), 0.0)
+    def supports(
+        self, row: Embedded, table: ClassTable, so_far: Any, pair: np.ndarray
+    ) -> pd.Series:
+        """For each fact of a pair's rules, the lead that is lost if it is only as true as usual."""
+        classes, names = self.rules.classes, self.rules.rules.facts.names
+        rules = [classes.rules.get(classes.names[label]) for label in pair]
+        own = np.flatnonzero(np.isin(names, [name for r in rules if r for name in r.names]))
+        facts = self.rules.facts_of_rows(row, table.others.labels, so_far / self.weight)
+        usual = self.rules.usual_facts()
+        trials = tf.where(np.r_[-1, own][:, None] == np.arange(len(names)), usual, facts)
+        logs = self.weight * self._logs_of(trials, so_far / self.weight, table)
+        lead = np.subtract(*logs.numpy()[:, pair].T)
+        return pd.Series(lead[0] - lead[1:], np.array(names)[own])

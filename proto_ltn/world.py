@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -12,11 +13,14 @@ import tensorflow as tf
 
 from common.base import PrototypeModel
 from common.data.graph import LabelGraph
+from common.data.rules import Rule
 from common.errors import InputError
 from common.layers.attributes import degrees
 from common.names import NameIndex
 from proto_ltn.attributes import AttributePredicates
+from proto_ltn.circuit import Circuit
 from proto_ltn.predicates import Examples, IsNear, IsOfClass, Prototypes
+from proto_ltn.rules import Rules
 
 
 class Predicates(Protocol):
@@ -98,7 +102,7 @@ class ZeroShotWorld(World):
             return scores - tf.stop_gradient(highest)
 
         readings = functools.partial(self._readers.truths, features, points)
-        return Examples(label, points, readings, logs)
+        return Examples(label, points, features, readings, logs)
 
     def _prototypes(self, label: str, classes: Any) -> Prototypes:
         get_prototypes = ltn.Function(lambda n: self._model.prototypes(tf.cast(n[:, 0], tf.int32)))
@@ -130,6 +134,19 @@ class ZeroShotWorld(World):
                 else tf.gather(beneath, subjects.numbers)
             )
         return ltn.core.Formula(truths if subjects.free_vars else truths[0], subjects.free_vars)
+
+    def obeys(self, rows: Examples, rule: str) -> ltn.core.Formula:
+        """How true a rule is of each row."""
+        return ltn.core.Formula(self.rule_truths(rows, [Rule(rule)])[:, 0], rows.free_vars)
+
+    def rule_truths(self, rows: Examples, parsed: Sequence[Rule]) -> tf.Tensor:
+        """`[rows, rules]`."""
+        if not isinstance(rows, Examples):
+            raise InputError("A rule is about rows, such as world.queries.")
+        rules = Rules(parsed, self._model.classes, self._model.source.feature_names)
+        compared = rules.compare(tf.gather(rows.features, rules.columns, axis=1))
+        facts = rules.truths_of_facts(compared, rows.readings, lambda: self._chances(rows))
+        return Circuit(parsed, rules.facts.names)(facts)
 
     def _chances(self, rows: Examples) -> tf.Tensor:
         """`[rows, classes]`. In training, the temperature too is yet to be fitted."""

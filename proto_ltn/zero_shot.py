@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 from common import devices
@@ -13,6 +15,7 @@ from common.data.arrays import as_features
 from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.data.rules import Rule
+from common.data.sampling import Survey
 from common.errors import InputError
 from common.layers.state import State
 from common.migrations import format_2
@@ -20,16 +23,18 @@ from common.model import ZeroShotModel
 from common.readers.inputs import repeatable_blocks
 from common.scoring.moments import class_sums
 from common.scoring.table import ClassTable, Embedded, Evidence, Variants
-from proto_ltn import conjuncts, knowledge, migrations, rules
+from proto_ltn import conjuncts, knowledge, migrations
 from proto_ltn.attributes import AttributePredicates, Wanted
 from proto_ltn.axioms import taxonomy
 from proto_ltn.conjuncts import Described, Readings
+from proto_ltn.format_2_rules import ObeysFormerRule
 from proto_ltn.kernel import choosing
 from proto_ltn.kernel.grounding import KernelGrounding
 from proto_ltn.kernel.training import Training
 from proto_ltn.kernel.validation import EpisodeValidation
 from proto_ltn.network import NetworkGrounding
 from proto_ltn.predicates import RELATION_UNITS
+from proto_ltn.rules import ClassRules, ObeysRule, UsualReadings
 from proto_ltn.settings import ProtoLTNSettings
 from proto_ltn.world import ZeroShotWorld
 
@@ -60,6 +65,7 @@ class ProtoLTN(ZeroShotModel):
         self.cost_per_score = RELATION_UNITS if settings.predicate == "relation" else 1
         self.unlabelled: tf.Tensor | None = None
         self.has_axioms = bool(axioms)
+        self._class_rules: ClassRules | None = None
 
     # Fitting.
 
@@ -117,6 +123,7 @@ class ProtoLTN(ZeroShotModel):
     def build(self, input_shape: tuple[None, int]) -> None:
         self.grounding: KernelGrounding | NetworkGrounding
         self.predicates, self.names = AttributePredicates(), State(weight=0)
+        self.usual = UsualReadings()
         if self.has_kernel:
             seen = np.flatnonzero(self.trained)
             self.grounding = KernelGrounding(self.chosen, seen, self.source, self.width)
@@ -158,7 +165,12 @@ class ProtoLTN(ZeroShotModel):
         if self.classes.has_attributes and len(rows):
             has = self._wanted().wanted[np.unique(rows.labels)]
             self.predicates.fit_bayes(survey.sample, has, self.chosen.bayes_share or 0)
+            if isinstance(choice := self.fitter.choice, Training):
+                self.predicates.shrinkage.store(**choice.shrinkage((~self.seen).sum())._asdict())
         self._fit_probe()
+        if not self.is_twin:
+            whole = Survey.of(survey.sample.joined(few)) if len(few := self.fitter.few) else survey
+            self.usual.fit(whole, bool(self.source.feature_names))
 
     def fit_head(self, rows: Rows) -> None:
         if not self.has_kernel:  # The kernel's embedding never changes.
@@ -201,12 +213,30 @@ class ProtoLTN(ZeroShotModel):
     def _worded_view(self) -> Any:
         return self.source.worded_view if self.chosen.name_weight else None
 
+    @property
+    def _rules(self) -> ClassRules | None:
+        """A fold's twin has none, as its temperature is yet to be fitted."""
+        if self.is_twin or not self.classes.rules:
+            return None
+        if self._class_rules is None or self._class_rules.classes is not self.classes:
+            parts = self.trained, self.predicates, self.usual
+            self._class_rules = ClassRules(self.classes, self.source.feature_names, *parts)
+        return self._class_rules or None
+
+    @property
+    def _former_rules(self) -> dict[int, Rule]:
+        rules = {self.classes.index[name]: rule for name, rule in self.classes.rules.items()}
+        return {label: rule for label, rule in rules.items() if label < self.usual.former.shape[0]}
+
     def embed(self, features: tf.Tensor) -> Embedded:
         points = tf.convert_to_tensor(self.embed_examples(features))
-        has = self.predicates.truths(features, points) if self._reads_attributes else ()
-        view = self._worded_view
+        view, rules = self._worded_view, self._rules and self._rules.rules
+        has: Any = ()
+        if self._reads_attributes or (rules and len(rules.attributes)):
+            has = self.predicates.read(features, points)
         words = tf.math.l2_normalize(features[:, view[0]], axis=1) if view else ()
-        return Embedded(points, Readings(has, words))
+        compared = rules.compare(tf.gather(features, rules.columns, axis=1)) if rules else ()
+        return Embedded(points, Readings(has, words, compared))
 
     def class_table(
         self, offset: Any = None, trial: Evidence | None = None, variants: Variants | None = None
@@ -218,13 +248,15 @@ class ProtoLTN(ZeroShotModel):
             others["names"] = self.classes.embeddings[str(view[1].backbone)][labels].astype("f4")
         if self._reads_attributes:
             wanted, rivals = self._wanted(variants), self.predicates.conjunct.rivals
-            has_rule = np.isin(self.classes.names, list(self.classes.rules))[labels, None]
+            has_rule = np.isin(labels, list(self._former_rules))[:, None]
             others |= {
                 "untrained": (~self.trained)[labels].astype(np.float32),
                 "rivals": tf.pad(rivals.value, [[0, len(labels) - rivals.shape[0]]]),
                 "wanted": wanted.wanted,
                 "heeded": wanted.heeded * ~has_rule,
             }
+        if rules := self._rules:
+            others["usual_truth"] = tf.gather(rules.usual_truths(), rules.numbers[labels].clip(0))
         return table._replace(
             others=tf.nest.map_structure(tf.convert_to_tensor, Described(**others))
         )
@@ -234,13 +266,26 @@ class ProtoLTN(ZeroShotModel):
         of_name = self.names.weight.value if self._worded_view else None
         of_attributes = self.predicates.conjunct.weight.value if self._reads_attributes else None
         found = conjuncts.conjuncts_of(self.compare, of_name, of_attributes)
-        if self.classes.rules and self._reads_attributes:
-            temperature = self.calibrator.temperature.value
-            found.append(rules.ObeysRule(of_attributes, self.classes, self.trained, temperature))
-        return found
+        temperature = self.calibrator.temperature.value
+        if self._reads_attributes and (former := self._former_rules):
+            found.append(
+                ObeysFormerRule(of_attributes, former, self.classes, self.trained, temperature)
+            )
+        return [*found, ObeysRule(self._rules, temperature)] if self._rules else found
 
     def score_points(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         return conjuncts.conjoined(self.conjuncts(), rows, table).tensor
+
+    def score_parts(self, rows: Embedded, table: ClassTable) -> dict[str, tf.Tensor]:
+        parts = conjuncts.parts(self.conjuncts(), rows, table)
+        return {name: part.tensor for name, part in parts.items()}
+
+    def fact_supports(self, row: Embedded, table: ClassTable, pair: np.ndarray) -> pd.DataFrame:
+        *others, last = self.conjuncts()
+        if not isinstance(last, ObeysRule):
+            return pd.DataFrame()
+        so_far = conjuncts.conjoined(others, row, table).tensor
+        return last.supports(row, table, so_far, pair).to_frame(last.name)
 
     def best_fit(self, rows: Embedded, table: ClassTable) -> tf.Tensor:
         """Nearness alone, as it has one scale in every episode."""
@@ -300,7 +345,7 @@ class ProtoLTN(ZeroShotModel):
         whose truth is given for each row.
         """
         if isinstance(formula, str):
-            formula = rules.as_formula(Rule(formula))
+            return self.truth(lambda world: world.obeys(world.queries, formula), x, y)
         features = self.read_features(np.zeros((0, self.width or 1)) if x is None else x)
         labels = None if y is None else self.read_rows(x, y).labels
         rows = tf.constant(np.asarray(as_features(features), np.float32))
@@ -312,6 +357,12 @@ class ProtoLTN(ZeroShotModel):
             return grounded
 
         return knowledge.truth_of(formula, world)
+
+    def rule_truths(self, x: Any, rules: Sequence[Rule]) -> np.ndarray:
+        """`[rows, rules]`: as `truth`, for many at once."""
+        rows = tf.constant(np.asarray(self.read_features(x), np.float32))
+        world = self._world(rows, None, None, training=False)
+        return world.rule_truths(world.queries, rules).numpy()  # type: ignore[arg-type]
 
     # Saving.
 
@@ -326,6 +377,7 @@ class ProtoLTN(ZeroShotModel):
     def migrate(self, version: int, values: dict[str, np.ndarray], store: Any) -> None:
         if not self.width:
             return super().migrate(version, values, store)
+        migrations.restore_usual_readings(self.usual, self)
         if isinstance(self.grounding, KernelGrounding):
             migrations.restore_kernel(self.grounding, self.chosen)
         if version == 1:

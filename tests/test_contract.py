@@ -110,7 +110,9 @@ def test_added_classes_compete_and_change_nothing_else(trained, variant, tmp_pat
 def test_explain_names_attributes_strongest_first(trained, variant):
     run = trained(variant)
     table = run.model.explain(TEST[0][0])
-    assert set(table.index) == set(DATA.classes.attribute_names)
+    assert set(table.index) == {*DATA.classes.attribute_names, "(the rest)"}
+    assert table.support.sum() == pytest.approx(np.diff(np.sort(run.scores[0]))[-1], abs=1e-3)
+    np.testing.assert_allclose(table.iloc[:, 3:].sum(axis=1), table.support, atol=1e-4)
     assert table.columns[1] == DATA.classes.names[run.scores[0].argmax()]
     assert table.support.is_monotonic_decreasing
 

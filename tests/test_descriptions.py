@@ -126,8 +126,7 @@ def test_or_means_either_and_not_halfway():
     table = pd.DataFrame(random.integers(2, size=(40, 6)), columns=list("abcdef"))
     labels = np.arange(40).repeat(4)
     features = table.to_numpy()[labels] + random.normal(0, 0.05, (160, 6))
-    settings = {"folds": 0, "attribute_weight": 3, "attribute_model": "linear"}
-    model = ProtoLTN(Classes(range(40), table), **settings)
+    model = ProtoLTN(Classes(range(40), table))
     model.fit(features, labels)
     rules = ["(a and b) or (not a and not b)", "(a and not b) or (b and not a)"]
     model.add_classes(["same", "other"], pd.DataFrame({"rule": rules}))
@@ -195,3 +194,9 @@ def test_test_rows_have_no_say_in_whether_a_column_repeats_the_label(tmp_path):
     rows = [f"{name},train,{n % 2},code {name}" for n, name in enumerate(ANIMALS.index)]
     samples = "\n".join(["class,split,x,kind", *rows, "tiger,test,1,code horse"])
     assert folder_of(tmp_path, ANIMALS.to_csv(), samples).source.feature_names == ["x"]
+
+
+def test_an_attribute_that_never_varies_beside_a_blank():
+    given = np.random.default_rng(0).random((40, 3)).astype("f4")
+    given[:, 0], given[-1, 0], given[-1, 1:] = 0.1, 73.3, np.nan
+    assert np.isfinite(Classes(range(40), np.c_[given, given[:, 1:]]).attributes).all()

@@ -44,6 +44,7 @@ def faults():
     classes = pd.DataFrame(np.where(bits, "yes", "no")[:, :3], names, ["hot", "noisy", "leaks"])
     classes = classes.assign(part=np.where(bits[:, 3], "pump", "motor")).rename_axis("class")
     rows = pd.DataFrame(bits.repeat(8, 0) + random.normal(0, 0.05, (72, 4))).add_prefix("sensor ")
+    rows = rows.rename(columns={"sensor 3": "pressure"})
     rows = rows.assign(**{"class": np.repeat(names, 8), "id": np.arange(1001, 1073)})
     is_new, is_later = rows["class"] == "cracked shaft", rows.index % 4 == 0
     Path("faults").mkdir()
@@ -88,6 +89,19 @@ def test_measurements_and_a_new_class(gzsl, faults):
         "cracked shaft",
         "worn bearing",
     ]
+
+
+def test_rules_and_automation(gzsl, faults):
+    follow(gzsl, "A table of measurements")
+    answers, figures = follow(gzsl, "Automate what is safe")
+    assert table(answers).answer[0] == "worn bearing" and json.loads(figures)["precision"] > 85
+    Path("rules.csv").write_text("class,rule\nburst pipe,pressure > 4 and not leaks\n")
+    pd.read_csv("new_readings.csv")[:2].assign(pressure=[0, 6]).to_csv(
+        "new_readings.csv", index=False
+    )
+    _, predicted, found = follow(gzsl, "Tell it what you know")
+    assert table(predicted)["class"].tolist() == ["worn bearing", "burst pipe"]
+    assert table(found).truth[1] == 1
 
 
 def test_texts(gzsl, pretrained):

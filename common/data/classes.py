@@ -69,7 +69,8 @@ class Classes:
                 self.rules[name] = Rule(text)
         edges = graph.edges if isinstance(graph, LabelGraph) else graph
         self.graph = None if edges is None else LabelGraph(edges, self.names)
-        if self.rules:
+        check_limit("rules", len(self.rules))
+        if self.rules and (stated.attribute_names or not self.embeddings):
             groups = self.graph.nodes[len(self) :] if self.graph else ()
             stated, parents = with_facts(stated, self.names, self.rules, groups)
             if self.graph and parents:
@@ -188,12 +189,20 @@ class Classes:
     def attribute_index(self) -> NameIndex:
         return NameIndex(self.attribute_names, "attribute")
 
+    @property
+    def nodes(self) -> Sequence[str]:
+        """The classes, and then any parents."""
+        return self.graph.nodes if self.graph else self.names
+
+    @functools.cached_property
+    def node_index(self) -> NameIndex:
+        return NameIndex(self.nodes, "class")
+
     def beneath(self, name: str) -> np.ndarray:
         """`[classes]`: the class of this name, or the classes beneath this node of the graph."""
-        nodes = self.graph.nodes if self.graph else self.names
-        node = NameIndex(nodes, "class").find(name)
+        node = self.node_index.find(name)
         if node is None:
-            hint = suggestion(name, [*self.attribute_names, *nodes], cutoff=0.4, count=3)
+            hint = suggestion(name, [*self.attribute_names, *self.nodes], cutoff=0.4, count=3)
             raise InputError(f"There is no attribute, class or parent {name!r}.{hint}")
         if self.graph is None:
             return np.arange(len(self)) == node
@@ -244,8 +253,6 @@ class Classes:
             raise InputError(f"The model already has {listing(taken)}.")
         columns = self.attribute_names if self.has_attributes else ()
         added = read_statements(attributes, names, columns, fitted=True)
-        if added.rules and not columns:
-            raise InputError("A rule needs attributes, and the model's classes have none.")
         texts = added.texts
         if texts and not self.embeddings:
             _log.warning("Passed over the new descriptions, as the model was trained with none.")

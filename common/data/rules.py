@@ -1,46 +1,97 @@
-"""Rules: attribute and parent names, joined by `and`, `or`, `not` and brackets."""
+"""Rules: names and comparisons, joined by `and`, `or`, `not` and brackets."""
 
 from __future__ import annotations
 
 import ast
-import math
 import re
-import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from common.errors import InputError
 from common.limits import check_limit
 
 T = TypeVar("T")
-_WORD = re.compile(r"`([^`]+)`|(\w+)(?:\s*==?\s*(\w+))?")
-_FORM = "A rule is names with and, or, not and brackets. A name of several words goes in backticks."
+_NAME, _NUMBER = r"`[^`]+`|\w+", r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])"
+_FACT = re.compile(
+    rf"(?:(?P<bound>{_NUMBER})\s*(?P<order>[<>]=?)\s*)?(?P<name>{_NAME})"
+    rf"(?:\s*(?P<sign>[<>=]=?|!=)\s*(?:(?P<number>{_NUMBER})|(?P<value>{_NAME})))?"
+)
+_SIGNS = {"≤": "<=", "≥": ">=", "≠": "!=", "\N{MINUS SIGN}": "-", "<>": "!="}
+_FORM = (
+    "A rule is names, and comparisons with a number such as pressure > 4.5, with and, or, not "
+    "and brackets. A name of several words goes in backticks."
+)
+
+
+class Comparison(NamedTuple):
+    """It holds from `low` to `high`, or else `outside` them. Values are float32, as rows are."""
+
+    subject: str
+    low: float
+    high: float
+    outside: bool = False
+
+    @classmethod
+    def of(cls, subject: str, sign: str, number: float) -> Comparison:
+        number = float(np.float32(np.clip(number, -3e38, 3e38)))
+        low = -np.inf if sign in ("<=", ">") else number
+        return cls(subject, low, np.inf if sign in (">=", "<") else number, sign in "<>")
+
+    @property
+    def number(self) -> float:
+        return self.low if self.low > -np.inf else self.high
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        return ((self.low <= values) & (values <= self.high)) != self.outside
 
 
 class Rule:
     """Python's parser gives it a tree, which is never evaluated.
 
     Attributes:
-        names: Each name that it mentions. `colour = red` is the name `colour=red`.
-        size: How many facts a case of it has, on average.
+        names: Of its facts, such as `striped`, `colour=red` and `pressure > 4`.
+        comparisons: Those facts that compare with a number, by name.
     """
 
     def __init__(self, text: str) -> None:
         check_limit("characters in a rule", len(text))
-        self.text, self.names = text, list[str]()
+        self.text, self.names, self.comparisons = text, list[str](), dict[str, Comparison]()
         try:
-            source = " ".join(_WORD.sub(self._placeholder, text).split())
+            source = re.sub("|".join(["`[^`]*`", *_SIGNS]), lambda s: _SIGNS.get(s[0], s[0]), text)
+            source = " ".join(_FACT.sub(self._placeholder, source).split())
             self._tree = ast.parse(source, mode="eval").body
-            self.size = self.fold(lambda *_: 1.0, math.fsum, statistics.fmean)
+            self.facts()
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise InputError(f"Cannot read the rule {text!r}. {_FORM}") from None
 
     def _placeholder(self, found: re.Match[str]) -> str:
         if found[0].lower() in ("and", "or", "not"):
             return found[0].lower()
-        self.names.append(found[1] or "=".join(filter(None, found.groups())))
-        return f" _{len(self.names) - 1} "
+        name, sign, parts = found["name"].strip("`"), found["sign"], []
+        if found["bound"]:
+            turned = found["order"].translate(str.maketrans("<>", "><"))
+            parts.append(self._compared(name, turned, found["bound"]))
+        if sign:
+            denial, sign = "not " * (sign == "!="), "=" if sign in ("==", "!=") else sign
+            if found["number"]:
+                parts.append(denial + self._compared(name, sign, found["number"]))
+            elif sign == "=":
+                parts.append(denial + self._named(f"{name}={found['value'].strip('`')}"))
+            else:
+                raise SyntaxError
+        return f" ({' and '.join(parts)}) " if parts else f" {self._named(name)} "
+
+    def _named(self, name: str) -> str:
+        self.names.append(name)
+        return f"_{len(self.names) - 1}"
+
+    def _compared(self, subject: str, sign: str, number: str) -> str:
+        name = f"{subject}={number}" if sign == "=" else f"{subject} {sign} {number}"
+        self.comparisons[name] = Comparison.of(subject, sign, float(number))
+        return self._named(name)
 
     def fold(
         self,
@@ -75,4 +126,12 @@ class Rule:
             lambda name, affirmed: {name: 1.0 if affirmed else -1.0},
             added,
             lambda parts: added(parts, len(parts)),
+        )
+
+    def needs(self) -> set[tuple[str, bool]]:
+        """The names that are affirmed, or denied, in every case of it."""
+        return self.fold(
+            lambda name, affirmed: {(name, affirmed)},
+            lambda parts: set.union(*parts),
+            lambda parts: set.intersection(*parts),
         )

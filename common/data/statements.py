@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,8 +13,8 @@ from common.data import blanks, categories
 from common.data.alignment import as_frame, headers, in_column_order, in_name_order
 from common.data.arrays import as_matrix, check_finite
 from common.data.graph import Edge
-from common.data.rules import Rule
-from common.errors import InputError, suggestion
+from common.data.rules import Comparison, Rule
+from common.errors import InputError
 from common.limits import check_limit
 from common.names import NameIndex, plain
 
@@ -80,7 +81,6 @@ def with_facts(
 
     Where the table has no attributes, they are whatever the rules mention besides the `nodes`.
     """
-    check_limit("rules", len(rules))
     groups = NameIndex(nodes, "parent")
     if not stated.attribute_names:
         mentioned = {plain(n): n for r in rules.values() for n in r.names if groups.find(n) is None}
@@ -93,14 +93,27 @@ def with_facts(
     )
     (low, high), usual = blanks.levels(values), blanks.usual_values(values)
     for row, name in enumerate(names):
+        tests: dict[int, list[tuple[Comparison, float]]] = defaultdict(list)
         for fact, share in rules[name].facts().items() if name in rules else ():
-            if (column := columns.find(fact)) is not None:
+            test = rules[name].comparisons.get(fact)
+            if test and (column := columns.find(test.subject)) is not None:
+                tests[column].append((test, share))
+            elif (column := columns.find(fact)) is not None:
                 level = (high if share > 0 else low)[column]
                 if np.isnan(values[row, column]):
                     values[row, column] = usual[column] + abs(share) * (level - usual[column])
-            elif (node := groups.find(fact)) is None:
-                hint = suggestion(fact, [*stated.attribute_names, *nodes], cutoff=0.4, count=3)
-                raise InputError(f"The rule of {name!r}: no attribute or parent is {fact!r}.{hint}")
-            elif share == 1:
+            elif (node := groups.find(fact)) is not None and (fact, True) in rules[name].needs():
                 edges.append((nodes[node], name))
+        for column in tests:
+            if np.isnan(values[row, column]):
+                values[row, column] = _typical(stated.values[:, column], tests[column])
     return stated._replace(values=values), edges
+
+
+def _typical(values: np.ndarray, tests: Sequence[tuple[Comparison, float]]) -> float:
+    """The mean of the known values that pass the tests, or else of the tests' own numbers."""
+    values = values[~np.isnan(values)]
+    weights = np.prod([1 + share * (2 * test.holds(values) - 1) for test, share in tests], axis=0)
+    if not weights.any():
+        return float(np.mean([test.number for test, _ in tests]))
+    return float(np.average(values, weights=weights))

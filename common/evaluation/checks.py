@@ -88,7 +88,8 @@ def _check_evaluation(model: ZeroShotModel, data: Dataset) -> None:
     )
     batches = tf.data.Dataset.from_tensor_slices((features, labels)).batch(8)
     _same(model.predict(batches, steps=2), model.predict(features[:16]), "steps limit predict")
-    _require(len(model.explain(features[0])) == data.classes.attributes.shape[1], "explain works")
+    *_, second, first = np.sort(model.predict(features[0])[0])
+    _same(model.explain(features[0]).support.sum() + second, first, "explain adds up to the lead")
 
 
 def _check_saving(model: ZeroShotModel, twin: Any, features: Any, folder: Path) -> None:

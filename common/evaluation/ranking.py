@@ -13,7 +13,6 @@ from common.base import PrototypeModel
 from common.data.dataset import Rows
 from common.errors import InputError
 from common.evaluation.drift import Drift
-from common.names import NameIndex
 from common.scoring.decisions import NO_ANSWER, Answers, Reliability, check_precision
 from common.scoring.familiarity import is_strange
 from common.settings import FALSE_ALARMS
@@ -56,9 +55,8 @@ def _candidates(model: PrototypeModel, among: str | Sequence[str]) -> np.ndarray
     classes = model.classes
     if not isinstance(among, str):
         mask = np.zeros(len(classes), bool)
-        nodes = NameIndex(classes.graph.nodes if classes.graph else (), "class")
         for name in map(str, among):
-            if classes.index.find(name) is None and nodes.find(name) is not None:
+            if classes.index.find(name) is None and classes.node_index.find(name) is not None:
                 mask |= classes.beneath(name)
             else:
                 mask[classes.index[name]] = True

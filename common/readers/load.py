@@ -8,6 +8,7 @@ from common import catalogue
 from common.data.classes import Classes
 from common.data.columns import Columns
 from common.data.dataset import Dataset
+from common.data.facts import check_rules
 from common.data.source import Source
 from common.encoders.words import checked_prompts
 from common.errors import about
@@ -92,6 +93,7 @@ def load_dataset(
             else classes
         )
         classes = classes.replace(prompts=prompts) if prompts else classes
+        check_rules(classes, dataset.source.feature_names)
         classes.require_evidence(dataset.seen)
     if folder:
         named = {Path(path).expanduser().resolve() for path in (graph, attributes) if path}

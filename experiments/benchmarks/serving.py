@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from pathlib import Path
@@ -97,6 +98,8 @@ def serving(data: Dataset, scratch: Path) -> Groups:
     yield [Work("A rule's truth for 5,000 rows", lambda: model.truth(rule, many[:5000]))]
     yield [Work("Explaining one row", lambda: model.explain(many[0]))]
 
+    yield _with_rules(data, many[:20_000])
+
     folder = scratch / "tables"
     folder.mkdir()
     pd.DataFrame(data.classes.attributes, data.classes.names).to_csv(folder / "attributes.csv")
@@ -106,3 +109,29 @@ def serving(data: Dataset, scratch: Path) -> Groups:
         Work("Reading 2,000 rows of CSV, bare pandas", lambda: pd.read_csv(folder / "samples.csv")),
         Work("Reading 2,000 rows of CSV", lambda: load_dataset(folder)),
     ]
+
+
+def _with_rules(data: Dataset, rows: np.ndarray) -> list[Work]:
+    """Two models of 2,000 more classes. In one, each has a rule of six facts."""
+    random, names = np.random.default_rng(0), [f"more {number}" for number in range(2000)]
+    columns = [f"x{number}" for number in range(rows.shape[1])]
+    table = pd.DataFrame(
+        random.permuted(
+            np.resize(data.classes.attributes, (2000, data.classes.attributes.shape[1])), axis=0
+        ),
+        columns=data.classes.attribute_names,
+    )
+
+    def case() -> str:
+        first, second = random.choice(table.columns, 2)
+        return f"`{first}` and not `{second}` and {random.choice(columns)} > {random.random():.2f}"
+
+    works = []
+    for title, rules in ("no rules", ""), ("2,000 rules", [f"{case()} or {case()}" for _ in names]):
+        model = ProtoLTN(data.classes.with_graph(None))
+        model.fit(pd.DataFrame(data.train.features, columns=columns), data.train.labels)
+        model.add_classes(names, table.assign(rule=rules))
+        works.append(
+            Work(f"Classifying 20,000 rows, {title}", functools.partial(model.classify, rows))
+        )
+    return works

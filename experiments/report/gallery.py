@@ -146,9 +146,9 @@ def _reasons(
     values, spread = classes.attributes[pairs], classes.attributes.std(axis=0)
     gaps = np.abs(values[:, 0] - values[:, 1]) / np.sqrt(np.where(spread > 0, spread, 1))
     columns = np.argsort(-gaps, axis=1, kind="stable")[:, :_WEIGHED]
-    reasons = []
+    reasons, parts = [], supports(model, points, pairs, columns)
     for pair, weighed, support in zip(
-        values, columns, supports(model, points, pairs, columns), strict=True
+        values, columns, np.sum(list(parts.values()), axis=0), strict=True
     ):
         strongest = np.argsort(-support, kind="stable")[: min(_REASONS, (support > 0).sum())]
         differing = [n for n in weighed[strongest] if pair[0, n] != pair[1, n]]

@@ -26,6 +26,7 @@ from experiments.runs.evaluation import printed_figures
 from experiments.runs.kept import KeptRows, joined, kept_pile
 from experiments.runs.monitoring import FoldCurves, Progress, Recorder, opened
 from experiments.runs.predictions import write_predictions
+from experiments.runs.rule_checks import rule_checks
 from experiments.shared import cli, inputs, models
 from experiments.shared.allocator import reusing_memory
 from experiments.shared.recipes import Recipe
@@ -243,6 +244,7 @@ def _finish(
         "backbone": data.source.backbone,
         "preprocessing": data.source.preprocessing,
         "pile": _pile_facts(model),
+        "rules": rule_checks(model, data.train),
         **facts,
     }
     with run.phase("report"):

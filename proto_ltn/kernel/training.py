@@ -15,6 +15,7 @@ from common.data.source import Source
 from common.evaluation.calibration import Fits, HeldOut
 from common.evaluation.metrics import Verdicts
 from common.scoring.head import usual_count
+from proto_ltn.attributes import Shrinkage, mixed
 from proto_ltn.kernel import starting, step
 from proto_ltn.kernel.choosing import weighted_views
 from proto_ltn.kernel.episodes import Episode, EpisodeMaker, stacked
@@ -153,6 +154,16 @@ class Training:
             fits = Fits(sizes[0], sizes[1], classes[labels], ~seen[labels])
             found.append((HeldOut(table, labels, seen, classes), fits))
         return found
+
+    def shrinkage(self, unseen: int) -> Shrinkage:
+        """Of the attribute readers, beside so many real `unseen` classes."""
+        if not self._episodes:
+            return Shrinkage()
+        parts, kinds = [], np.array([len(self.splits[0].seen), unseen + 1e-6])
+        for queries, candidates, *_ in self._episodes:
+            read = mixed(queries.bayes, queries.probe, np.float32(self.best.bayes_share or 0))
+            parts.append((read, candidates.wanted[queries.labels], queries.weights @ kinds))
+        return Shrinkage.of(*map(np.concatenate, zip(*parts, strict=True)))
 
     def figures(self, settings: ProtoLTNSettings) -> dict[str, float]:
         """Where only the training classes compete."""

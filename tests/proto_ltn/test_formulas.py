@@ -14,7 +14,7 @@ from common.layers.attributes import LinearProbe
 from common.scoring.moments import Moments
 from common.scoring.table import ClassTable, Embedded
 from common.scoring.whiteners import shrunk
-from proto_ltn import conjuncts, rules
+from proto_ltn import conjuncts
 from proto_ltn.attributes import Wanted, mixed, telling_columns
 from proto_ltn.conjuncts import Described, Readings
 from proto_ltn.kernel import choosing, likeness, regression, starting, step
@@ -180,14 +180,6 @@ def test_each_conjunct_and_their_conjunction():
     whole = conjuncts.conjoined(listed, rows, table)
     assert whole.free_vars == ["query", "class"]
     assert_allclose(whole.tensor, [[-5, -6, -5]], atol=1e-5)
-
-
-def test_a_rule_costs_its_mean_squared_shortfall():
-    classes = Classes("abc", [[0, 1], [1, 0], [np.nan] * 2], "pq", rules={"c": "p and not q"})
-    rule = rules.ObeysRule(1.0, classes, np.array([True, True, False]), 1.0)
-    table = ClassTable(*[None] * 4, Described(tf.range(3), *[None] * 5))
-    logs = rule.logs(Embedded(None, Readings(floats([[0.5, 0.3]]), ())), table, tf.zeros((1, 3)))
-    assert_allclose(logs, [[0, 0, -(0.25 + 0.09) / 2]], atol=1e-6)
 
 
 def test_the_episodes_axioms(monkeypatch):

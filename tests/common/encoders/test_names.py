@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 
-from common import Classes, InputError, catalogue, load_dataset
+from common import Classes, catalogue, load_dataset
 from common.encoders.texts import TextEncoder
 from common.export import exportable_tokenizer
 from experiments.baselines.names import Names
@@ -63,8 +63,7 @@ def test_an_example_teaches_what_a_name_does_not_say(tmp_path):
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loaded.classify(["how do I bake a lasagne"])["class"][0] == "x"
     np.testing.assert_allclose(loaded.predict(ROWS), model.predict(ROWS), atol=1e-4)
-    with pytest.raises(InputError, match="attributes"):
-        model.explain("any")
+    assert model.explain("how do I bake a lasagne")["matches the name"]["(the rest)"] > 0
 
 
 def test_a_sentence_beside_attributes_places_a_class_that_has_none(tmp_path):
