@@ -2,7 +2,9 @@
 
 import contextlib
 import difflib
+import importlib
 from collections.abc import Iterable, Iterator
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -51,3 +53,14 @@ def decoding(subject: object, kind: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().split("\n")[0][:300] or type(error).__name__
         raise InputError(f"{subject} cannot be read as {kind} ({cause}).") from error
+
+
+def optional(module: str) -> ModuleType:
+    """A module of the `images` extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"Photos, texts and names need pretrained models ({error}). "
+            'In the gzsl folder, run: pip install ".[images]"'
+        ) from None

@@ -10,8 +10,9 @@ import tensorflow as tf
 from common.data.source import Source
 from common.encoders.backbone import Backbones
 from common.encoders.export_pixels import upright_pixels
-from common.encoders.texts import LONGEST, TextEncoder
+from common.encoders.texts import TextEncoder
 from common.encoders.unigram import Unigram
+from common.encoders.windows import LONGEST
 from common.encoders.wordpiece import WordPiece
 from common.model import ZeroShotModel
 from common.scoring.familiarity import is_strange
@@ -98,7 +99,7 @@ def _of_texts(source: Source, module: tf.Module) -> Inputs:
     if module.tokenizer is None:
         _log.warning("The export takes no texts, as it cannot hold %s's tokenizer.", encoder.name)
         return {}
-    (head, tail), steps = encoder.frame, encoder.steps
+    (head, tail), steps = encoder.windows.frame, encoder.steps
     size = steps["length"] - len(head) - len(tail)
 
     def of_texts(texts: tf.Tensor) -> tf.Tensor:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from common.data.vocabulary import category_index, values_in, vocabulary
 from common.errors import about, listing
 from common.limits import check_limit
-from common.names import NameIndex, label_form, plain
+from common.names import label_form, plain
 from common.numerals import are_answers, is_number, is_unknown
 
 _QUANTITY = re.compile(
@@ -29,23 +30,9 @@ def are_categories(cells: Collection[str]) -> bool:
     return sum(bool(_QUANTITY.fullmatch(cell.strip())) for cell in filled) < len(filled) / 2
 
 
-def vocabulary(names: Sequence[str]) -> dict[str, list[str]]:
-    """The expanded `names`, under the plain form of the header that they came from."""
-    found: dict[str, list[str]] = {}
-    for name in names:
-        if "=" in name:
-            found.setdefault(plain(name.partition("=")[0]), []).append(name)
-    return found
-
-
-def _values(cell: str) -> list[str]:
-    values = (value.strip().rstrip(".") for value in re.split("[|;]", cell))
-    return [] if is_unknown(cell) else list(filter(None, values))
-
-
 def names_for(column: pd.Series) -> list[str]:
     """One for each category, spelled as it first appears. Two letters keep their case: Mb, MB."""
-    values = [value for cell in column.dropna().astype(str).unique() for value in _values(cell)]
+    values = [value for cell in column.dropna().astype(str).unique() for value in values_in(cell)]
     spellings = {(label_form(v), v if len(v) == 2 else ""): v for v in reversed(values)}
     with about(f"The column {column.name!r}"):
         check_limit("categories in a column", len(spellings))
@@ -54,10 +41,10 @@ def names_for(column: pd.Series) -> list[str]:
 
 def one_hot(column: pd.Series, names: Sequence[str], blank: float) -> pd.DataFrame:
     """A cell may hold several categories, parted by bars or semicolons."""
-    index = NameIndex((name.partition("=")[2] for name in names), "category")
+    index = category_index(names)
     codes, cells = pd.factorize(column.astype(object).fillna("").astype(str))
     table, strangers = np.zeros((len(cells), len(names)), np.float32), []
-    for row, values in enumerate(map(_values, cells)):
+    for row, values in enumerate(map(values_in, cells)):
         found = {value: index.find(value) for value in values}
         table[row, [position for position in found.values() if position is not None]] = 1
         strangers += [value for value, position in found.items() if position is None]

@@ -17,7 +17,7 @@ from common import devices
 from common.data.source import Source
 from common.encoders import hub
 from common.encoders.cache import FeatureCache
-from common.errors import InputError, decoding
+from common.errors import InputError, decoding, optional
 from common.layers.precision import fastest_dtype, float32_layers
 
 
@@ -91,7 +91,7 @@ class Encoder:
     @functools.cached_property
     def network(self) -> Any:
         """Built outside any strategy, as a worker whose features are cached never builds it."""
-        keras_hub = hub.optional("keras_hub")
+        keras_hub = optional("keras_hub")
 
         def load() -> Any:
             with decoding(f"The backbone {self.name}", "a keras-hub preset"), float32_layers():

@@ -5,16 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import importlib
 import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 from common.data.source import Source
-from common.errors import InputError, decoding
+from common.errors import InputError, decoding, optional
 
 _WEIGHTS = ("*.safetensors", "*.h5")
 _NEEDED = ["*.json", "*.safetensors", "*.weights.h5"]
@@ -50,24 +48,6 @@ class Files(NamedTuple):
 def _digest(path: Path, *_version: int) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
-
-
-def optional(module: str) -> ModuleType:
-    """A module of the `images` extra."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"Photos, texts and names need pretrained models ({error}). "
-            'In the gzsl folder, run: pip install ".[images]"'
-        ) from None
-
-
-def tokenizer_of(config: dict[str, Any]) -> Any:
-    """From the contents of a `tokenizer.json`."""
-    tokenizer = optional("tokenizers").Tokenizer.from_str(json.dumps(config))
-    # Version 1 has this step. `transformers` holds its users to version 0.
-    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 def find(name: str, revision: str | None = None, is_described: bool = False) -> Files:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from common import catalogue
-from common.encoders.hub import optional
+from common.errors import optional
 
 _SAMPLE, _CHARACTERS = 200, 300  # how many texts are looked at, and how much of each
 _PERCENT = 10  # Less of another language than this is names and quotations.

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from common.encoders.hub import Files, optional
-from common.errors import decoding
+from common.encoders.hub import Files
+from common.errors import decoding, optional
 
 _RESAMPLING = {0: "nearest", 1: "lanczos3", 2: "bilinear", 3: "bicubic"}  # by Pillow's numbers
 # Kinds of network whose output is tokens. Any other gives a map of features, which is averaged.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from common.encoders.hub import CARD, Files, optional
-from common.errors import InputError, listing
+from common.encoders.hub import CARD, Files
+from common.errors import InputError, listing, optional
 
 _KINDS = ("bert", "distilbert", "roberta", "xlm-roberta", "siglip")
 _MODULES = ("Transformer", "Pooling", "Normalize")

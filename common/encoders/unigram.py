@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from common.encoders.hub import tokenizer_of
+from common.encoders.windows import tokenizer_of
 from common.encoders.wordpiece import CODE_POINTS, lookup_table, respelled
 
 _WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"

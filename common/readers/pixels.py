@@ -8,8 +8,7 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageOps
 
-from common.encoders.hub import optional
-from common.errors import about, decoding
+from common.errors import about, decoding, optional
 from common.limits import check_limit
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF"]

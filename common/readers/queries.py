@@ -12,6 +12,7 @@ import pandas as pd
 
 from common.data import categories
 from common.data.source import Source
+from common.data.vocabulary import vocabulary
 from common.errors import InputError, about, counted, listing
 from common.names import match_columns, plain
 from common.readers import sample_columns
@@ -50,9 +51,7 @@ def read_queries(path: Path, source: Source, reading: Reading) -> Queries:
     suffix, wanted = path.suffix.lower(), source.feature_names or ()
     if source.backbone and suffix == ".txt" and (lines := _read_lines(path, source, reading)):
         return lines
-    table = Table(
-        path, {*sample_columns.KEYS, *map(plain, wanted), *categories.vocabulary(wanted)}, reading
-    )
+    table = Table(path, {*sample_columns.KEYS, *map(plain, wanted), *vocabulary(wanted)}, reading)
     if source.backbone and suffix != ".npz" and (raw := _read_raw(table, source)):
         return raw
     return _read_features(table, wanted)
@@ -157,7 +156,7 @@ def _is_numbered(table: Table, wanted: Sequence[str]) -> bool:
 
 def _columns_by_header(table: Table, wanted: Sequence[str], worded: Sequence[int]) -> list[int]:
     """The columns of numbers among the `wanted`, less those that `worded` columns expand to."""
-    expanded = {n for c in worded for n in categories.vocabulary(wanted)[plain(table.header[c])]}
+    expanded = {n for c in worded for n in vocabulary(wanted)[plain(table.header[c])]}
     headed = [column for column in table.columns if table.header[column] and column not in worded]
     names, wanted = table.names(headed), [name for name in wanted if name not in expanded]
     with about(f"{table.path} ({counted(len(names), 'column')}, for a model of {len(wanted)})"):

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from common.data import categories, roles
+from common.data import roles
 from common.data.columns import Columns
 from common.data.dataset import PARTS
+from common.data.vocabulary import vocabulary
 from common.errors import InputError, counted, listing
 from common.limits import check_limit, check_memory
 from common.names import label_form, plain
@@ -51,7 +52,7 @@ class SampleTable:
         self.part, self._known = part, known
         check_memory(f"Reading {path}", 2 * path.stat().st_size)
         self.split = sample_columns.split_column(table)
-        sure = {*map(plain, known), *categories.vocabulary(known)}
+        sure = {*map(plain, known), *vocabulary(known)}
         taken = {self.split, table.find("text"), *sample_columns.named_columns(table, "text")}
         taken |= {column for column in table.columns if plain(table.header[column]) in sure}
         self.label = sample_columns.label_column(table, listed, taken)

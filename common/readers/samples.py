@@ -15,6 +15,7 @@ from common.data.arrays import Features, as_features, take
 from common.data.classes import Classes
 from common.data.dataset import Rows
 from common.data.source import Source
+from common.data.vocabulary import vocabulary
 from common.errors import InputError, about
 from common.names import match_columns, plain
 from common.readers.labelling import Ids, Labelling
@@ -146,7 +147,7 @@ def _tabled(
         if not known and 3 < len(pairs) == labels.nunique() == column[is_training].nunique():
             reading.pass_over(header, "the label again")
             continue
-        names = categories.vocabulary(known or ()).get(plain(header))
+        names = vocabulary(known or ()).get(plain(header))
         frames.append(
             categories.one_hot(column, names or categories.names_for(column[is_training]), 0)
         )

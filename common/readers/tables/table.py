@@ -12,6 +12,7 @@ import pandas as pd
 
 from common import numerals
 from common.data import categories, roles
+from common.data.vocabulary import vocabulary
 from common.errors import InputError, about, decoding, listing
 from common.names import plain
 from common.readers.charsets import read_text
@@ -136,7 +137,7 @@ class Table:
         self, reserved: Collection[int | None], known: Collection[str] = ()
     ) -> list[int]:
         """The columns of features or attributes: not `reserved`, and always those `known`."""
-        sure = {*map(plain, known), *categories.vocabulary(list(known))}
+        sure = {*map(plain, known), *vocabulary(list(known))}
         candidates, kept = [c for c in self.columns if c not in reserved], list[int]()
         for column in candidates:
             header, leading = self.header[column], not kept and column != candidates[-1]
@@ -154,7 +155,7 @@ class Table:
     def categorical(self, columns: Sequence[int], known: Sequence[str] = ()) -> list[int]:
         """Those of `columns` that hold categories, by their cells or a model's `known` names."""
         if known:
-            headers = categories.vocabulary(known)
+            headers = vocabulary(known)
             return [c for c in columns if self._plain_header[c] in headers]
         words = [c for c in columns if not any(map(numerals.is_number, self.cells(c)[:2]))]
         cells = {column: set(self.cells(column)) for column in words}

@@ -44,7 +44,7 @@ def test_the_exports_tokens_are_the_tokenizers(real_data, model):
     encoder, texts = TextEncoder(model), list(AWKWARD)
     for name in ("clinc150", "csldcp_zh"):
         texts += pd.read_csv(real_data / f"suite/{name}/samples.csv").text[::20].tolist()
-    found = encoder.tokenizer.encode_batch(texts, add_special_tokens=False)
+    found = encoder.windows.tokenizer.encode_batch(texts, add_special_tokens=False)
     tokenizer = tf.function(exportable_tokenizer(encoder.tokenizer_config), autograph=False)
     assert tokenizer(tf.constant(texts)).to_list() == [list(encoding.ids) for encoding in found]
     assert tokenizer(tf.constant([""])).to_list() == [[]]

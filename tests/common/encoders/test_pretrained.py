@@ -80,8 +80,8 @@ def test_a_models_own_pooling_prompt_and_length(minilm, mode):
     }
     encoder = TextEncoder(linked(catalogue.TEXT_MODEL, "model", changes))
     encoder.network = minilm.network
-    first, second = minilm.windows(["so: one two", "so: three"])
-    assert encoder.windows(["one two three"]) == [first + second]
+    first, second = minilm.windows.of(["so: one two", "so: three"])
+    assert encoder.windows.of(["one two three"]) == [first + second]
     tokens = np.array(first)
     states = minilm.network(
         {"token_ids": tokens, "segment_ids": 0 * tokens, "padding_mask": tokens > 0}
