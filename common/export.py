@@ -9,13 +9,13 @@ import tensorflow as tf
 
 from common.data.source import Source
 from common.encoders.backbone import Backbones
-from common.encoders.export_pixels import upright_pixels
+from common.encoders.export_pixels import framed_pixels, upright_pixels
 from common.encoders.texts import TextEncoder
 from common.encoders.unigram import Unigram
 from common.encoders.windows import LONGEST
 from common.encoders.wordpiece import WordPiece
 from common.model import ZeroShotModel
-from common.scoring.familiarity import is_strange
+from common.scoring.ranks import is_strange
 
 Inputs = dict[str, tuple[tf.TensorSpec, Callable[[tf.Tensor], tf.Tensor]]]  # to features, by name
 _log = logging.getLogger("gzsl")
@@ -66,7 +66,7 @@ def _of_photos(source: Source) -> Inputs:
     shapes = [tf.TensorSpec((each.steps["size"],) * 2 + (3,)) for each in backbones]
 
     def prepared(pixels: tf.Tensor) -> list[tf.Tensor]:
-        return [backbone.prepare(pixels) for backbone in backbones]
+        return [framed_pixels(pixels, backbone.steps) for backbone in backbones]
 
     @tf.function(input_signature=[tf.TensorSpec((None, *s.shape)) for s in shapes], autograph=False)
     def embedded(*views: tf.Tensor) -> tf.Tensor:

@@ -13,6 +13,7 @@ from common.catalogue import DEFAULT_BACKBONE, several
 from common.data.source import Source
 from common.encoders import photo_steps
 from common.encoders.encoder import Encoder
+from common.encoders.framing import framed
 from common.errors import InputError
 from common.readers.pixels import decode
 
@@ -59,19 +60,6 @@ class Backbone(Encoder):
             str(self.files.folder), image_shape=shape, dtype=dtype
         )
 
-    def prepare(self, pixels: tf.Tensor) -> tf.Tensor:
-        """RGB bytes `[height, width, 3]` to the network's input `[size, size, 3]`."""
-        shape, steps = tf.shape(pixels)[:2], self.steps
-        sides = shape if steps["stretch"] else tf.fill([2], tf.reduce_min(shape))
-        sides = tf.cast(tf.round(tf.cast(sides, tf.float32) * steps["crop"]), tf.int32)
-        (top, left), (height, width) = tf.unstack((shape - sides) // 2), tf.unstack(sides)
-        centre = pixels[top : top + height, left : left + width]
-        resized = tf.image.resize(
-            centre, [steps["size"]] * 2, steps["interpolation"], antialias=True
-        )
-        values = tf.clip_by_value(tf.cast(resized, tf.float32) / 255, 0, 1)
-        return (values - steps["mean"]) / steps["deviation"]
-
     def embed(self, images: tf.Tensor) -> tf.Tensor:
         """Prepared images `[photos, size, size, 3]` to features `[photos, width]`."""
         inputs = self.network.input
@@ -88,11 +76,13 @@ class Backbone(Encoder):
             return tf.reduce_mean(output, axis=1)
         raise InputError(f"gzsl does not know how {self.name} pools its output to one vector.")
 
-    def _compute(self, images: Sequence[tf.Tensor]) -> np.ndarray:
+    def _compute(self, images: Sequence[np.ndarray]) -> np.ndarray:
         """XLA compiles once for each size of batch, so the last is padded."""
         spare = -len(images) % _BATCH if self.suits_xla else 0
         padded = [*images, *[images[0]] * spare]
-        batches = (tf.stack(padded[n : n + _BATCH]) for n in range(0, len(padded), _BATCH))
+        batches = (
+            tf.constant(np.stack(padded[n : n + _BATCH])) for n in range(0, len(padded), _BATCH)
+        )
         return np.concatenate([self.run(batch) for batch in batches])[: len(images)]
 
     def _key(self, path: Path) -> bytes:
@@ -101,8 +91,8 @@ class Backbone(Encoder):
             recipe += _DECODER_VERSIONS.get(file.peek(4)[:4], b"")
             return hashlib.file_digest(file, lambda: hashlib.sha256(recipe)).digest()
 
-    def _load(self, path: Path) -> tf.Tensor:
-        return self.prepare(tf.constant(np.asarray(decode(path.read_bytes(), path))))
+    def _load(self, path: Path) -> np.ndarray:
+        return framed(decode(path.read_bytes(), path), self.steps)
 
 
 class Backbones:

@@ -1,7 +1,10 @@
 """A JPEG or PNG file's bytes to pixels, in TensorFlow's own ops, which an export can hold."""
 
+from typing import Any
+
 import tensorflow as tf
 
+from common.encoders.framing import normalised
 from common.encoders.photo_metadata import orientation, segments, starting_with
 from common.readers.pixels import WHOLE_WHITES
 
@@ -40,3 +43,14 @@ def _of_png(content: tf.Tensor, parts: tf.Tensor) -> tf.Tensor:
     has_alpha = (kind >= 4) | (starting_with(parts, b"tRNS") != "")
     opacity = tf.where(has_alpha, values[..., 3:] / 255, 1.0)
     return tf.cast(tf.round(opacity * values[..., :3] + (1 - opacity) * 255), tf.uint8)
+
+
+def framed_pixels(pixels: tf.Tensor, steps: dict[str, Any]) -> tf.Tensor:
+    """As `framing.framed`, for RGB bytes `[height, width, 3]`."""
+    shape = tf.shape(pixels)[:2]
+    sides = shape if steps["stretch"] else tf.fill([2], tf.reduce_min(shape))
+    sides = tf.cast(tf.round(tf.cast(sides, tf.float32) * steps["crop"]), tf.int32)
+    (top, left), (height, width) = tf.unstack((shape - sides) // 2), tf.unstack(sides)
+    centre = pixels[top : top + height, left : left + width]
+    resized = tf.image.resize(centre, [steps["size"]] * 2, steps["interpolation"], antialias=True)
+    return normalised(tf.clip_by_value(tf.cast(resized, tf.float32), 0, 255), steps)

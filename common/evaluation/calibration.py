@@ -13,8 +13,9 @@ from scipy import ndimage, optimize, special
 from common.data.classes import Classes
 from common.evaluation import estimate
 from common.evaluation.metrics import Curve, Verdicts
-from common.scoring.decisions import NO_ANSWER, THRESHOLDS, Answers, Reliability
+from common.scoring.decisions import Reliability, answers_among
 from common.scoring.familiarity import Familiarity
+from common.scoring.ranks import NO_ANSWER, THRESHOLDS
 
 # Where the held-out rows are all of one kind, the offset leaves this share of them on their side.
 _SEEN_KEPT, _UNSEEN_KEPT = 0.75, 0.7
@@ -128,7 +129,7 @@ class Calibration:
         parts = []
         for fold in folds:
             logits = (fold.scores - self.offset * fold.seen) / self.temperature
-            answers = Answers.of(classes, fold.classes)
+            answers = answers_among(classes, fold.classes)
             found = answers.at(special.softmax(logits.astype(float), axis=1), THRESHOLDS)
             own = fold.classes[fold.labels], ~fold.seen[fold.labels]
             parts.append((*own, found != NO_ANSWER, answers.are_right(found, fold.labels)))

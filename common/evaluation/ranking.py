@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import tensorflow as tf
 from scipy import special
 
 from common.base import PrototypeModel
 from common.data.dataset import Rows
 from common.errors import InputError
 from common.evaluation.drift import Drift
-from common.scoring.decisions import NO_ANSWER, Answers, Reliability, check_precision
-from common.scoring.familiarity import is_strange
+from common.scoring.decisions import Reliability, answers_among
+from common.scoring.ranks import NO_ANSWER, Answers, is_strange, ranks, threshold_for
 from common.settings import FALSE_ALARMS
 
 _log = logging.getLogger("gzsl")
@@ -31,22 +30,16 @@ def rank_batches(
     """`classify` for a stream of feature tables, whose rows are numbered throughout."""
     table, candidates = model.class_table(), _candidates(model, among)
     threshold = None if precision is None else threshold_of(model, precision)
-    answers = Answers.of(model.classes, candidates) if threshold else None
-    names, drift = np.array(model.classes.names, object)[candidates], Drift()
+    answers, drift = Answers(np.array(model.classes.names, object)[candidates], None), Drift()
+    answers = answers_among(model.classes, candidates) if threshold else answers
     for _, scores, novelty in (block for x in parts for block in model.scorer.blocks(x, table)):
         strange = is_strange(novelty, false_alarms)
         if len(candidates) < len(model.classes):
             strange |= special.softmax(scores, axis=1)[:, candidates].sum(axis=1) < 0.5
             scores = scores[:, candidates]
-        ranks = next(ranked([scores], names, top_k))
-        rows, is_blank = ranks["input"].to_numpy(), np.isnan(novelty) & ~strange
-        known = np.where(is_blank, None, ~strange) if is_blank.any() else ~strange  # type: ignore[call-overload]
-        ranks = ranks.assign(input=rows + drift.rows, known=known[rows], novelty=novelty[rows])
-        if answers:
-            found = _answered(answers, scores, strange, [threshold])[:, 0]
-            ranks["answer"] = np.append(answers.names, "")[found][rows]
+        columns = ranks(scores, novelty, strange, answers, top_k, threshold)
+        yield pd.DataFrame(columns | {"input": columns["input"] + drift.rows})
         drift.add(novelty)
-        yield ranks
     drift.warn()
 
 
@@ -69,13 +62,17 @@ def _candidates(model: PrototypeModel, among: str | Sequence[str]) -> np.ndarray
     return np.flatnonzero(mask)
 
 
-def threshold_of(model: PrototypeModel, precision: float, quietly: bool = False) -> float:
-    """The probability at which an answer is that reliable."""
-    check_precision(precision)
+def measured_precisions(model: PrototypeModel) -> list[float]:
+    """At each of `THRESHOLDS`, or none."""
     curve = model.calibration and model.calibration.reliability
-    threshold = Reliability(*curve).threshold(precision) if curve else np.inf
-    if threshold > 1 and not quietly:
-        most = max(Reliability(*curve).precision) if curve else 0
+    return Reliability(*curve).precision if curve else []
+
+
+def threshold_of(model: PrototypeModel, precision: float) -> float:
+    """The probability at which an answer is that reliable."""
+    threshold = threshold_for(precision, measured := measured_precisions(model))
+    if threshold > 1:
+        most = max(measured, default=0)
         _log.warning(
             "No input is answered: %s. More labelled rows would help.",
             f"held-out rows vouch for a precision of {np.floor(1000 * most) / 1000} at most"
@@ -85,20 +82,14 @@ def threshold_of(model: PrototypeModel, precision: float, quietly: bool = False)
     return threshold
 
 
-def _answered(answers: Answers, scores: np.ndarray, strange: np.ndarray, thresholds: Any) -> Any:
-    """A row that is not known gets no answer."""
-    found = answers.at(special.softmax(scores.astype(float), axis=1), thresholds)
-    return np.where(strange[:, None], NO_ANSWER, found)
-
-
 def answered_rightly(
     model: PrototypeModel, rows: Rows, thresholds: Sequence[float]
 ) -> list[dict[str, float]]:
     """At each threshold, the share of rows that is `answered`, and those answers' `precision`."""
-    answers = Answers.of(model.classes, np.arange(len(model.classes)))
+    answers = answers_among(model.classes, np.arange(len(model.classes)))
     given, right = np.zeros((2, len(thresholds)))
     for place, scores, novelty in model.scorer.blocks(rows.features):
-        found = _answered(answers, scores, is_strange(novelty), thresholds)
+        found = answers.given(scores, is_strange(novelty), thresholds)
         given += (found != NO_ANSWER).sum(axis=0)
         right += answers.are_right(found, np.asarray(rows.labels[place])).sum(axis=0)
     return [
@@ -109,20 +100,9 @@ def answered_rightly(
 
 def ranked(blocks: Iterable[np.ndarray], names: np.ndarray, top_k: int) -> Iterator[pd.DataFrame]:
     """From blocks of scores `[rows, names]`. `known` and `novelty` are left blank."""
-    if top_k < 1:
-        raise InputError(f"top_k must be at least 1. Received {top_k}.")
-    top_k, done = min(top_k, len(names)), 0
-    for scores in blocks:
-        best = tf.math.top_k(scores, top_k)
-        chances = tf.exp(best.values - tf.reduce_logsumexp(scores, axis=1, keepdims=True))
-        yield pd.DataFrame(
-            {
-                "input": np.arange(done, done + len(scores)).repeat(top_k),
-                "rank": np.tile(np.arange(1, top_k + 1), len(scores)),
-                "class": names[best.indices.numpy().ravel()],
-                "probability": chances.numpy().ravel(),
-                "known": None,
-                "novelty": np.nan,
-            }
-        )
+    done = 0
+    for scores in map(np.asarray, blocks):
+        blank = np.full(len(scores), np.nan)
+        columns = ranks(scores, blank, is_strange(blank), Answers(names, None), top_k)
+        yield pd.DataFrame(columns | {"input": columns["input"] + done})
         done += len(scores)

@@ -47,10 +47,25 @@ def _heif(content: bytes) -> Image.Image:
 
 
 def _deep_png(content: bytes, opened: Image.Image) -> Image.Image:
-    """Pillow cuts the values of a colour PNG to their highest byte."""
-    import tensorflow as tf
+    """Pillow keeps each value's highest byte, so the lowest are decoded in a second pass."""
 
-    values = tf.io.decode_png(content, channels=4, dtype=tf.uint16).numpy()
+    def decoded(layout: str) -> np.ndarray:
+        part = Image.open(io.BytesIO(content), formats=["PNG"])
+        part.tile = [tile._replace(args=layout) for tile in part.tile]
+        return np.asarray(part).astype(np.uint16)
+
+    layout = str(opened.tile[0].args)  # type: ignore[attr-defined]
+    if layout.startswith("I"):
+        values = np.asarray(opened)[..., None]
+    elif layout.startswith("LA"):
+        both = decoded("RGBA")
+        values = both[..., ::2] << 8 | both[..., 1::2]
+    else:
+        values = decoded(layout) << 8 | decoded(layout.replace("16B", "16L"))
+    if values.shape[-1] % 2:  # With no alpha, one colour may be marked as transparent.
+        is_shown = np.not_equal(values, opened.info.get("transparency", -1.0)).any(axis=-1)
+        values = np.dstack([values, np.uint16(65535) * is_shown])
+    values = values[..., [0, 0, 0, 1]] if values.shape[-1] == 2 else values
     image = _in_8_bits(values[..., :3])
     image.putalpha(Image.fromarray(np.round(values[..., 3] / 257).astype(np.uint8)))
     image.getexif()[_ORIENTATION] = opened.getexif().get(_ORIENTATION, 1)

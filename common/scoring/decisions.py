@@ -1,59 +1,30 @@
-"""The finest answer that is as reliable as asked: a class, else a node of the graph, else none."""
+"""Which classes and nodes of the graph may be answers, and how reliable answers are."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from common.data.classes import Classes
-from common.errors import InputError
-
-THRESHOLDS = special.expit(np.linspace(-3, 9, 121))  # of an answer's probability
-NO_ANSWER = -1
+from common.scoring.ranks import Answers
 
 
-class Answers(NamedTuple):
-    """What may be said where some classes compete: each of them, and then the groups of them.
-
-    Attributes:
-        groups: `[groups, classes]`, smallest first. One that holds every class says nothing.
-    """
-
-    names: np.ndarray
-    groups: Any
-
-    @classmethod
-    def of(cls, classes: Classes, competing: np.ndarray) -> Answers:
-        names, graph = np.array(classes.names, object)[competing], classes.graph
-        if graph is None:
-            return cls(names, sparse.csr_array((0, len(names)), dtype=np.float32))
-        beneath = sparse.csr_array(graph.lineages[competing][:, len(classes) :].T, dtype=np.float32)
-        sizes = beneath.sum(axis=1)
-        depths = graph.ancestors[len(classes) :].sum(axis=1)  # Of two equal groups, the lower.
-        order = np.lexsort((-depths, sizes))
-        order = order[(sizes[order] > 1) & (sizes[order] < len(names))]
-        return cls(
-            np.r_[names, np.array(graph.nodes, object)[len(classes) + order]], beneath[order]
-        )
-
-    def at(self, chances: np.ndarray, thresholds: Any) -> np.ndarray:
-        """`[rows, thresholds]`: the number of the finest answer that is that probable."""
-        masses = np.c_[chances.max(axis=1), (self.groups @ chances.T).T]
-        surest = np.maximum.accumulate(masses, axis=1)
-        steps = np.array([np.searchsorted(row, thresholds) for row in surest])
-        found = np.where(steps == 0, chances.argmax(axis=1)[:, None], chances.shape[1] + steps - 1)
-        return np.where(steps < masses.shape[1], found, NO_ANSWER)
-
-    def are_right(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """For `[rows, any]` answers, and each row's own class among those that compete."""
-        truths, count = np.broadcast_to(labels[:, None], answers.shape), self.groups.shape[1]
-        right, is_group = answers == truths, answers >= count
-        if is_group.any():
-            right[is_group] = self.groups[answers[is_group] - count, truths[is_group]] > 0
-        return right
+def answers_among(classes: Classes, competing: np.ndarray) -> Answers:
+    """A group that holds every class that competes says nothing, and is left out."""
+    names, graph = np.array(classes.names, object)[competing], classes.graph
+    if graph is None:
+        return Answers(names, sparse.csr_array((0, len(names)), dtype=np.float32))
+    beneath = sparse.csr_array(graph.lineages[competing][:, len(classes) :].T, dtype=np.float32)
+    sizes = beneath.sum(axis=1)
+    depths = graph.ancestors[len(classes) :].sum(axis=1)  # Of two equal groups, the lower.
+    order = np.lexsort((-depths, sizes))
+    order = order[(sizes[order] > 1) & (sizes[order] < len(names))]
+    return Answers(
+        np.r_[names, np.array(graph.nodes, object)[len(classes) + order]], beneath[order]
+    )
 
 
 class Reliability(NamedTuple):
@@ -91,13 +62,3 @@ class Reliability(NamedTuple):
         return cls(
             *(part.round(4).tolist() for part in (total / max(weights @ counts, 1e-12), lowest))
         )
-
-    def threshold(self, precision: float) -> float:
-        """The lowest at which answers are that reliable. Above 1 if there is none."""
-        enough = np.flatnonzero(np.array(self.precision) >= precision)
-        return float(THRESHOLDS[enough[0]]) if len(enough) else np.inf
-
-
-def check_precision(precision: float) -> None:
-    if not 0 < precision < 1:
-        raise InputError(f"precision must lie between 0 and 1, such as 0.95. Received {precision}.")

@@ -8,9 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from common.errors import InputError
-from common.settings import FALSE_ALARMS
-
 _LEVELS = np.linspace(0, 1, 101) ** 2  # densest among the strangest rows
 _SIZE = 2 * (len(_LEVELS) - 1)  # It is fixed, so that a compiled scorer stays valid.
 
@@ -57,10 +54,3 @@ class Familiarity(NamedTuple):
         """`[rows]`: the share of held-out rows that scored higher, or NaN if there were none."""
         higher = tf.sigmoid(tf.subtract(self.centres, best[:, None]) / self.widths)
         return tf.reduce_sum(self.shares * higher, axis=1) / tf.reduce_sum(self.shares)
-
-
-def is_strange(novelty: Any, false_alarms: float = FALSE_ALARMS) -> Any:
-    """False where there is no evidence."""
-    if not 0 < false_alarms < 1:
-        raise InputError(f"false_alarms must lie between 0 and 1. Received {false_alarms}.")
-    return novelty > 1 - false_alarms

@@ -16,7 +16,8 @@ from scipy import optimize
 
 from common.data.arrays import chunks
 from common.data.hashes import row_hashes
-from common.scoring.familiarity import Familiarity, is_strange
+from common.scoring.familiarity import Familiarity
+from common.scoring.ranks import is_strange
 from common.scoring.scorer import Scorer
 from common.scoring.table import Embedded, Evidence
 

@@ -12,7 +12,8 @@ from common.data.dataset import Rows
 from common.evaluation.metrics import FIGURES, Verdicts
 from common.evaluation.ranking import answered_rightly
 from common.model import ZeroShotModel
-from common.scoring.decisions import THRESHOLDS, Reliability
+from common.scoring.decisions import Reliability
+from common.scoring.ranks import THRESHOLDS, threshold_for
 from experiments.report import advice, gallery, plots
 from experiments.report.template import fill
 
@@ -63,7 +64,10 @@ def _automation(model: ZeroShotModel, tested: Rows | None) -> list[dict[str, flo
     if not (model.calibration and model.calibration.reliability):
         return []
     curve = Reliability(*model.calibration.reliability)
-    thresholds, shares = list(map(curve.threshold, _PRECISIONS)), [*curve.answered, 0]
+    thresholds, shares = (
+        [threshold_for(asked, curve.precision) for asked in _PRECISIONS],
+        [*curve.answered, 0],
+    )
     found = answered_rightly(model, tested, thresholds) if tested else [{}] * len(thresholds)
     return [
         {"asked": asked, "expected": shares[np.searchsorted(THRESHOLDS, threshold)], **figures}

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from common import Classes, InputError
-from common.scoring.decisions import THRESHOLDS, Answers, Reliability
+from common.scoring.decisions import Reliability, answers_among
+from common.scoring.ranks import THRESHOLDS, threshold_for
 from proto_ltn import ProtoLTN
 from tests import support
 
@@ -17,14 +18,14 @@ CLASSES = Classes(["gala", "fuji", "pear", "milk"], np.eye(4), graph=GRAPH)
 
 
 def test_the_finest_answer_that_is_probable_enough():
-    answers = Answers.of(CLASSES, np.arange(4))
+    answers = answers_among(CLASSES, np.arange(4))
     found = answers.at(np.array([[0.2, 0.5, 0.2, 0.1], [0, 0, 0, 1]]), [0.5, 0.6, 0.8, 0.95])
     assert np.append(answers.names, "")[found].tolist() == [
         ["fuji", "apple", "fruit", ""],
         ["milk"] * 4,
     ]
     assert answers.are_right(found, np.array([2, 3])).tolist() == [[0, 0, 1, 0], [1] * 4]
-    assert Answers.of(CLASSES, np.arange(3)).names.tolist() == ["gala", "fuji", "pear", "apple"]
+    assert answers_among(CLASSES, np.arange(3)).names.tolist() == ["gala", "fuji", "pear", "apple"]
 
 
 def test_precision_has_a_margin_for_few_rows_and_classes():
@@ -36,8 +37,8 @@ def test_precision_has_a_margin_for_few_rows_and_classes():
     assert found.precision == [pytest.approx(0.75 * 6 / 7 - 0.125 * 2**0.5, abs=1e-4)]
     of_unseen = Reliability.of([(part[0], ~part[1], *part[2:])], (0, 1))
     assert of_unseen.precision == [pytest.approx(0.75 * 6 / 7 - 0.125 * 6**0.5, abs=1e-4)]
-    curve = Reliability([1, 0.5, 0.1], [0.7, 0.92, 0.8])
-    assert (curve.threshold(0.9), curve.threshold(0.95)) == (THRESHOLDS[1], np.inf)
+    found = [threshold_for(asked, [0.7, 0.92, 0.8]) for asked in (0.9, 0.95)]
+    assert found == [THRESHOLDS[1], np.inf]
 
 
 def test_a_model_with_no_held_out_rows_answers_nothing(caplog):
