@@ -24,6 +24,12 @@ LIMITS = {
     "cells in a sheet": 100_000_000,
     "pixels in one photo": 150_000_000,
     "unpacked bytes": 2_000_000_000,
+    "bytes in a request": 32 * 2**20,
+    "photos in a request": 64,
+    "rows or texts in a request": 10_000,
+    "characters in a request": 1_000_000,
+    "characters in a cell of a request": 1_000,
+    "ranks in a request": 100,
 }
 
 _CGROUPS = Path("/sys/fs/cgroup")

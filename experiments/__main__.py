@@ -18,7 +18,8 @@ COMMANDS = {
     "pretrain": "Train the default model's starting values again",
     "few_shot": "Learn new classes from a few examples",
     "extract": "Turn photos into features",
-    "export": "Write a run as a TensorFlow SavedModel",
+    "export": "Write a run as a SavedModel, or as an ONNX folder with a server",
+    "serve": "Answer over HTTP",
     "benchmark": "Time gzsl beside its baselines",
 }
 USAGE = "\n".join(

@@ -19,7 +19,10 @@ from experiments.shared.allocator import reusing_memory
 
 options.define_data()
 flags.DEFINE_multi_enum(
-    "suite", ["training", "serving"], ["training", "serving", "encoders", "scale"], "What to time."
+    "suite",
+    ["training", "serving"],
+    ["training", "serving", "encoders", "server", "scale"],
+    "What to time.",
 )
 flags.DEFINE_integer("repeats", 3, "Timed rounds. The scale suite always has one.", lower_bound=1)
 FLAGS = flags.FLAGS
@@ -30,7 +33,7 @@ def main() -> None:
     if "encoders" in FLAGS.suite and not importlib.util.find_spec("transformers"):
         raise InputError('The encoders suite needs: pip install ".[images]" transformers torch')
     data = options.dataset("auto")
-    from experiments.benchmarks import encoders, scale, serving, training
+    from experiments.benchmarks import encoders, scale, server, serving, training
     from experiments.benchmarks.timing import alternately
 
     product = training.square_product()
@@ -44,6 +47,7 @@ def main() -> None:
                 "training": training.training(data, Path(scratch)),
                 "serving": serving.serving(data, Path(scratch)),
                 "encoders": encoders.encoders(),
+                "server": server.server(data, Path(scratch)),
                 "scale": scale.scale(Path(scratch)),
             }[suite]
             for group in groups:

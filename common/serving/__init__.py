@@ -1,0 +1,1 @@
+"""The ONNX export and its server. Only `export` and `conversion` need TensorFlow."""

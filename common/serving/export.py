@@ -1,0 +1,111 @@
+"""A fitted model as a folder that answers with ONNX Runtime, without gzsl or TensorFlow."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from common.data.source import Source
+from common.encoders.backbone import Backbones
+from common.encoders.texts import TextEncoder
+from common.errors import InputError
+from common.evaluation.ranking import measured_precisions
+from common.model import ZeroShotModel
+from common.scoring.decisions import answers_among
+from common.serving import predictor
+from common.serving.conversion import convert
+from common.versions import FORMAT_VERSION
+
+_PACKAGE = Path(__file__).parents[1]
+# For every model, and then for what it takes: this package's files, and the others' packages.
+_CARRIED = {
+    "any": "errors.py limits.py names.py numerals.py settings.py versions.py data/arrays.py "
+    "data/vocabulary.py scoring/ranks.py serving/app.py serving/predictor.py serving/rows.py "
+    "serving/page.html",
+    "photos": "encoders/framing.py readers/pixels.py",
+    "texts": "encoders/windows.py",
+    "rows": "",
+}
+_REQUIRED = {
+    "any": "babel fastapi fastapi-offline numpy onnxruntime psutil python-multipart uvicorn",
+    "photos": "pillow pillow-heif tifffile",
+    "texts": "tokenizers",
+    "rows": "",
+}
+
+
+def export_onnx(model: ZeroShotModel, folder: Path) -> str:
+    """Returns what the server takes: `photos`, `texts` or `rows`."""
+    folder.mkdir(exist_ok=True)
+    source, table = model.source, model.class_table()
+    takes = "rows" if not source.backbone else "texts" if source.text else "photos"
+    features = tf.TensorSpec((None, model.width), name="features")
+    convert(lambda rows: model.scorer.score(rows, table), [features], folder / predictor.SCORER)
+    _check_scorer(model, folder)
+    answers = answers_among(model.classes, np.arange(len(model.classes)))
+    facts = {
+        "format_version": FORMAT_VERSION,
+        "takes": takes,
+        "width": model.width,
+        "columns": source.feature_names and list(source.feature_names),
+        "text_columns": source.columns.text,
+        "answers": answers.names.tolist(),
+        "groups": [
+            members.tolist()
+            for members in np.split(answers.groups.indices, answers.groups.indptr[1:])[:-1]
+        ],
+        "precisions": measured_precisions(model),
+        "networks": _networks(source, folder) if source.backbone else [],
+    }
+    (folder / predictor.FACTS).write_text(json.dumps(facts), encoding="utf-8")
+    _write_program(folder, takes)
+    return takes
+
+
+def _check_scorer(model: ZeroShotModel, folder: Path) -> None:
+    """A model of the user's own may use what the converter does not know."""
+    rows = np.random.default_rng(0).random((3, model.width), np.float32)
+    try:
+        scores = predictor.Network(folder / predictor.SCORER).outputs(rows)[0]
+        expected = model.predict(rows)
+        np.testing.assert_allclose(scores, expected, atol=1e-2 * max(1, np.abs(expected).max()))
+    except Exception as error:  # ONNX Runtime's errors have no common class.
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"ONNX cannot repeat this model ({cause}). Use a SavedModel.") from None
+
+
+def _networks(source: Source, folder: Path) -> list[dict[str, Any]]:
+    """Writes each pretrained network, and returns its steps."""
+    encoders: list[Any]
+    if source.text:
+        encoders = [TextEncoder(source, portable=True)]
+        shutil.copyfile(
+            encoders[0].files.folder / predictor.TOKENIZER, folder / predictor.TOKENIZER
+        )
+        specs = [tf.TensorSpec((None, None), tf.int32, "tokens")]
+    else:
+        encoders = Backbones(source, portable=True).each
+        specs = [tf.TensorSpec((None, *[e.steps["size"]] * 2, 3), name="photos") for e in encoders]
+    for number, (encoder, spec) in enumerate(zip(encoders, specs, strict=True)):
+        _ = encoder.network  # built outside the traced function
+        convert(encoder.embed, [spec], folder / predictor.NETWORK.format(number))
+    return [encoder.steps for encoder in encoders]
+
+
+def _write_program(folder: Path, takes: str) -> None:
+    for name in f"{_CARRIED['any']} {_CARRIED[takes]}".split():
+        copy = folder / _PACKAGE.name / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        (copy.parent / "__init__.py").touch()
+        shutil.copyfile(_PACKAGE / name, copy)
+    for name in ("serve.py", "Dockerfile"):
+        shutil.copyfile(Path(__file__).with_name(f"{name}.txt"), folder / name)
+    required = sorted(f"{_REQUIRED['any']} {_REQUIRED[takes]}".split())
+    lines = (f"{name}~={'.'.join(version(name).split('.')[:2])}\n" for name in required)
+    (folder / "requirements.txt").write_text("".join(lines), encoding="utf-8")

@@ -1,0 +1,52 @@
+import importlib.util
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+from common import InputError
+from common.serving.conversion import convert
+from common.serving.export import export_onnx
+from common.serving.predictor import Network, Predictor, Question
+from experiments.runs.folder import load_model
+from proto_ltn import ProtoLTN
+from tests import support
+
+DATA, FIXTURES = support.toy(), support.ROOT / "tests/fixtures"
+
+
+def test_the_operations_that_the_converter_lacks(tmp_path):
+    values = np.float32([0, 1e-20, 1e-6, 0.5, 3, 1e20])
+    convert(lambda x: (tf.math.log1p(x), tf.math.erfc(x)), [tf.TensorSpec([None])], tmp_path / "f")
+    logs, tails = Network(tmp_path / "f").outputs(values)
+    np.testing.assert_allclose(logs, np.log1p(values), rtol=1e-6)
+    np.testing.assert_allclose(tails, [1, 1, 1, 0.4795, 0, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(FIXTURES.glob("format_2/*")), ids=lambda folder: folder.name
+)
+def test_every_kind_of_saved_run_converts(folder, tmp_path):
+    recorded = json.loads((folder / "recorded.json").read_text())
+    kind = "texts" if "texts" in recorded else "features"
+    support.require(kind != "texts" or importlib.util.find_spec("keras_hub"), "the images extra")
+    model = load_model(folder / "model.keras")
+    export_onnx(model, tmp_path)
+    rows = [{"text": text} for text in recorded[kind]] if kind == "texts" else recorded[kind]
+    found = pd.DataFrame(Predictor(tmp_path).of_rows(rows, Question()))
+    expected = model.classify(recorded[kind])
+    assert found[["class", "known"]].values.tolist() == expected[["class", "known"]].values.tolist()
+    np.testing.assert_allclose(found.probability, expected.probability, atol=2e-3)
+
+
+def test_a_model_that_onnx_cannot_repeat_is_refused(tmp_path):
+    class Odd(ProtoLTN):
+        def compare(self, points, prototypes):
+            return tf.math.lgamma(1 - super().compare(points, prototypes))
+
+    model = Odd(DATA.classes, folds=0)
+    model.fit(DATA.train.features, DATA.train.labels)
+    with pytest.raises(InputError, match="ONNX cannot repeat this model"):
+        export_onnx(model, tmp_path)
