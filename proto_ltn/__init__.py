@@ -1,5 +1,7 @@
 """PROTO-LTN (Martone et al., 2022), on the `ltn` library."""
 
+from typing import Any
+
 from proto_ltn.axioms import taxonomy, transductive
 from proto_ltn.episodes import episodes
 from proto_ltn.few_shot import FewShotProtoLTN
@@ -16,6 +18,7 @@ __all__ = [
     "Not",
     "Or",
     "ProtoLTN",
+    "ProtoLTNClassifier",
     "World",
     "ZeroShotWorld",
     "episodes",
@@ -23,3 +26,12 @@ __all__ = [
     "taxonomy",
     "transductive",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """No command should wait for scikit-learn's import."""
+    if name != "ProtoLTNClassifier":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from proto_ltn.estimator import ProtoLTNClassifier
+
+    return ProtoLTNClassifier

@@ -189,25 +189,30 @@ class Dataset:
             graph: (parent, child) pairs, or a data frame with those two columns.
             test: `[rows]` of booleans, true for rows kept for testing.
         """
-        if isinstance(attributes, pd.DataFrame):
-            named = [column for column in attributes if plain(str(column)) == "class"]
-            attributes = attributes.set_index(named[0]) if named else attributes
-            attributes = without_ids(attributes, TEXT_HEADERS + RULE_HEADERS)
-            class_names = attributes.index if class_names is None else class_names
         if isinstance(graph, pd.DataFrame):
             frame = graph.rename(columns=lambda column: plain(str(column)))
             if not {"parent", "child"} <= set(frame):
                 raise InputError("graph needs the columns 'parent' and 'child'.")
             graph = zip(frame["parent"], frame["child"], strict=True)
-        names = list(range(len(attributes)) if class_names is None else class_names)
         edges = None if graph is None else [(str(parent), str(child)) for parent, child in graph]
-        classes = Classes(names, attributes, graph=edges)
+        classes = classes_of_table(attributes, class_names, edges)
         features = categories.expanded(without_ids(features), None, 0)
         labels = in_row_order(labels, features, "labels")
         classes = classes.with_classes_of(labels)
         rows = Rows(as_features(features), classes.encode(labels))
         parts = split(rows, in_row_order(test, features, "test"))
         return cls(classes, *parts, Source(headers(features)))
+
+
+def classes_of_table(table: Any, names: Any = None, edges: Any = None) -> Classes:
+    """A data frame gives the `names` in its `class` column, or else in its index."""
+    if isinstance(table, pd.DataFrame):
+        named = [column for column in table if plain(str(column)) == "class"]
+        table = without_ids(
+            table.set_index(named[0]) if named else table, TEXT_HEADERS + RULE_HEADERS
+        )
+        names = table.index if names is None else names
+    return Classes(range(len(table)) if names is None else names, table, graph=edges)
 
 
 def split(rows: Rows, test: Any) -> tuple[Rows, Rows]:

@@ -31,9 +31,12 @@ def raw_items(x: Any, source: Source) -> list[Any] | None:
     return None
 
 
-def encoded(items: list[Any], source: Source | None, classes: Classes | None = None) -> Any:
-    """Features, and their `Source`. Without a `source`, the usual encoders make them,
-    which suit the `classes`.
+def encoded(
+    items: list[Any], source: Source | None, classes: Classes | None = None, backbone: Any = None
+) -> Any:
+    """Features, and their `Source`.
+
+    With neither a `source` nor a `backbone`, the usual encoders for the `classes` make them.
     """
     from common.encoders.backbone import Backbones
     from common.encoders.texts import TextEncoder
@@ -42,9 +45,11 @@ def encoded(items: list[Any], source: Source | None, classes: Classes | None = N
     are_photos = all(isinstance(item, Path) or is_photo(Path(item[-8:])) for item in items)
     if (source and source.text) or not are_photos:
         texts = list(map(str, items))
-        encoder = TextEncoder.for_rows(source, texts, wording)
+        encoder = TextEncoder.for_rows(source or backbone, texts, wording)
         encoder.warn_of_language(texts)
         return encoder.all_features(texts), encoder.source
-    backbones = Backbones(source or usual_backbones(not classes or classes.has_attributes, wording))
+    backbones = Backbones(
+        source or backbone or usual_backbones(not classes or classes.has_attributes, wording)
+    )
     blocks = list(backbones.features([Path(item).expanduser() for item in items]))
     return np.concatenate(blocks), backbones.source

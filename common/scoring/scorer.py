@@ -15,7 +15,7 @@ from common.scoring.calibrator import Calibrator
 from common.scoring.head import PrototypeHead
 from common.scoring.table import ClassTable, Embedded
 
-_SCORES_AT_ONCE, _ROWS_AT_ONCE = 2**23, 1024
+_SCORES_AT_ONCE, _ROWS_AT_ONCE = 2**23, (32, 1024)
 
 
 class Scored(NamedTuple):
@@ -71,7 +71,9 @@ class Scorer:
             self._compiled = function.get_concrete_function(rows, classes)
         fitting = _SCORES_AT_ONCE // (len(table.bias) * self.cost_per_score)
         # XLA compiles once for each size, so there is one, which for few rows is a power of two.
-        size = int(np.clip(fitting, 1, min(1 << (len(features) - 1).bit_length(), _ROWS_AT_ONCE)))
+        size = int(
+            np.clip(fitting, 1, np.clip(1 << (len(features) - 1).bit_length(), *_ROWS_AT_ONCE))
+        )
         for place, block in chunks(features, size):
             check_finite(block, "features", place.start)
             spare = size - len(block)
