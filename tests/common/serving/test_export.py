@@ -1,3 +1,4 @@
+import dataclasses
 import importlib.util
 import json
 
@@ -7,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 from common import InputError
+from common.scoring.ranks import THRESHOLDS
 from common.serving.conversion import convert
 from common.serving.export import export_onnx
 from common.serving.predictor import Network, Predictor, Question
@@ -50,3 +52,15 @@ def test_a_model_that_onnx_cannot_repeat_is_refused(tmp_path):
     model.fit(DATA.train.features, DATA.train.labels)
     with pytest.raises(InputError, match="ONNX cannot repeat this model"):
         export_onnx(model, tmp_path)
+
+
+def test_a_row_between_two_classes_gets_their_parent(tmp_path):
+    model = ProtoLTN(DATA.classes)
+    model.fit(DATA.train.features, DATA.train.labels)
+    model.calibration = dataclasses.replace(model.calibration, reliability=(None, list(THRESHOLDS)))
+    export_onnx(model, tmp_path)
+    rows = (DATA.test.features[:, None] + DATA.test.features[::3]).reshape(-1, 10) / 2
+    found = Predictor(tmp_path).of_rows(rows.tolist(), Question(1, 0.9, 1e-9))
+    expected = model.classify(rows, precision=0.9, false_alarms=1e-9).answer
+    assert [each["answer"] for each in found] == expected.tolist()
+    assert expected.str.startswith("group").any()

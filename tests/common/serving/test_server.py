@@ -69,7 +69,6 @@ def test_it_gives_all_of_predicts_columns(gzsl, table):
     expected = expected.assign(known=expected.known == "yes", answer=expected.answer.fillna(""))
     pd.testing.assert_frame_equal(found, expected, atol=2e-3)
     assert status == 200 and set(found.known) == {True, False}
-    assert found.answer.str.startswith("group").any()
 
 
 @pytest.mark.parametrize(
