@@ -13,7 +13,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from common import devices
+from common import devices, workers
 from common.base import PrototypeModel
 from common.data.dataset import Rows
 from common.data.hashes import remembered
@@ -103,8 +103,7 @@ class Fitter:
         self.few = rows.take(np.flatnonzero(~trains))
         self._survey = None
         if is_first:
-            chosen = model.choose_settings(self.rows)
-            model.build_from_config({"width": rows.features.shape[1], "chosen": chosen.as_dict()})
+            model.build_from_config({"width": rows.features.shape[1], "chosen": self._chosen()})
             model.describe_classes()
         if is_new and not int(model.epochs_done.numpy()):
             with devices.scope(model.strategy):
@@ -115,6 +114,14 @@ class Fitter:
         if is_new and not model.is_twin:
             model.labelled_hashes = remembered(model.labelled_hashes, given.features)
         self._digest = digest
+
+    def _chosen(self) -> dict[str, Any]:
+        """Workers that will train together must agree, so only their chief chooses."""
+
+        def choose() -> dict[str, Any]:
+            return self.model.choose_settings(self.rows).as_dict()
+
+        return workers.from_chief(choose) if self.model.planned_epochs else choose()
 
     def _sort_classes(self, labels: np.ndarray) -> None:
         model, counts = self.model, np.bincount(labels, minlength=len(self.model.classes))

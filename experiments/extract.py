@@ -6,15 +6,18 @@ It writes features.npy, samples.csv (each photo's class folder and path) and fea
 backbone). With an attribute table added, that is a folder for `gzsl train --data`.
 """
 
+from pathlib import Path
+
 from absl import flags
 
 from common.errors import InputError
 from common.files import atomic
-from experiments.shared import cli, options, tables
+from experiments.shared import cli, hardware, options, tables
 
 flags.DEFINE_string("images", None, "A folder of photos, or of a folder for each class.")
 options.define_backbone()
 flags.DEFINE_string("out", None, "The folder to create.")
+hardware.define_strategy()
 FLAGS = flags.FLAGS
 
 
@@ -22,6 +25,11 @@ def main() -> None:
     images, out = cli.existing(FLAGS.images, "images"), cli.vacant(FLAGS.out)
     if not images.is_dir():
         raise InputError(f"--images: {images} is not a folder.")
+    with hardware.sharing(FLAGS.strategy, str(out)) as folder:
+        _extract(images, Path(folder))
+
+
+def _extract(images: Path, out: Path) -> None:
     cli.start_tensorflow()
     import numpy as np
 

@@ -28,7 +28,7 @@ flags.DEFINE_integer("image_size", 28, "The side of an image.", lower_bound=16, 
 options.define_set()
 options.define_seed()
 flags.DEFINE_string("out", None, "The run folder. By default, one under runs/.")
-hardware.define_strategy()
+hardware.define_strategy("mirrored")
 FLAGS = flags.FLAGS
 
 

@@ -23,7 +23,7 @@ from common.encoders import hub
 from common.errors import InputError, about
 from common.reading import Reading
 from experiments.runs import folder as runs
-from experiments.shared import cli, options, tables
+from experiments.shared import cli, hardware, options, tables
 
 if TYPE_CHECKING:
     from common.model import ZeroShotModel
@@ -42,6 +42,7 @@ options.define_false_alarms()
 flags.DEFINE_string("where", None, "A rule. Prints its truth for each input, in place of classes.")
 flags.DEFINE_string("add_classes", None, "An attribute table of further classes to recognise.")
 flags.DEFINE_string("support", None, "For a few-shot run: labelled examples of the classes.")
+hardware.define_strategy()
 FLAGS = flags.FLAGS
 
 
@@ -55,8 +56,12 @@ def main() -> None:
             if is_few_shot
             else "--support is for a few-shot run. Give this one examples with gzsl update."
         )
+    with hardware.sharing(FLAGS.strategy):
+        _write(path, *(_few_shot(path, results) if is_few_shot else _zero_shot(path)))
+
+
+def _write(path: Path, queries: Any, answers: Iterator[Any], reading: Reading) -> None:
     written = False
-    queries, answers, reading = _few_shot(path, results) if is_few_shot else _zero_shot(path)
     for lines in map(queries.named, answers):
         if not written:
             tables.write_csv([lines.columns], sys.stdout)

@@ -19,7 +19,7 @@ flags.DEFINE_integer(
     "shots", 0, "Test rows of each unseen class to give as examples.", lower_bound=0
 )
 flags.DEFINE_string("unlabelled", None, "A pile: anything that predict reads, test or test_unseen.")
-hardware.define_strategy()
+hardware.define_strategy("mirrored")
 FLAGS = flags.FLAGS
 
 
@@ -32,11 +32,11 @@ def main() -> None:
     with hardware.working(FLAGS.strategy, FLAGS.out) as out:
         data = options.dataset(FLAGS.graph, FLAGS.attributes, FLAGS.prompt)
         from experiments.runs.summary import summary
-        from experiments.runs.zero_shot import Extras, train
+        from experiments.runs.zero_shot import Extras, train_among_workers
 
         extras, seconds = Extras(FLAGS.shots, FLAGS.unlabelled), time.perf_counter() - start
-        folder, results = train(data, recipe, FLAGS.seed, out, seconds, extras)
-    print(f"{summary(results)}\nRun folder: {folder}")
+        folder, results = train_among_workers(data, recipe, FLAGS.seed, out, seconds, extras)
+        print(f"{summary(results)}\nRun folder: {folder}")
 
 
 if __name__ == "__main__":

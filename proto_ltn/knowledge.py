@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -151,7 +152,8 @@ def check_axiom(axiom: Axiom, world: Callable[[], World], weights: Sequence[Any]
             raise untracked from None
         raise
     if weights is not None:
-        tracked = {id(weight.value) for weight in weights}
+        copies = (getattr(weight.value, "values", ()) for weight in weights)  # under a strategy
+        tracked = set(map(id, itertools.chain((weight.value for weight in weights), *copies)))
         if any(id(variable) not in tracked for variable in graph.trainable_variables):
             raise untracked
     for operation in graph.get_operations():

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from common import devices
+from common import devices, workers
 from common.data.arrays import as_features
 from common.data.classes import Classes
 from common.data.dataset import Rows
@@ -165,12 +165,21 @@ class ProtoLTN(ZeroShotModel):
         if self.classes.has_attributes and len(rows):
             has = self._wanted().wanted[np.unique(rows.labels)]
             self.predicates.fit_bayes(survey.sample, has, self.chosen.bayes_share or 0)
-            if isinstance(choice := self.fitter.choice, Training):
-                self.predicates.shrinkage.store(**choice.shrinkage((~self.seen).sum())._asdict())
+            shrinkage = (
+                workers.from_chief(self._shrinkage) if self.planned_epochs else self._shrinkage()
+            )
+            self.predicates.shrinkage.store(**shrinkage)
         self._fit_probe()
         if not self.is_twin:
             whole = Survey.of(survey.sample.joined(few)) if len(few := self.fitter.few) else survey
             self.usual.fit(whole, bool(self.source.feature_names))
+
+    def _shrinkage(self) -> dict[str, list[float]]:
+        choice = self.fitter.choice
+        lines = (
+            choice.shrinkage((~self.seen).sum())._asdict() if isinstance(choice, Training) else {}
+        )
+        return {name: values.tolist() for name, values in lines.items()}
 
     def fit_head(self, rows: Rows) -> None:
         if not self.has_kernel:  # The kernel's embedding never changes.

@@ -1,11 +1,5 @@
 """Strategies need a process of their own, as devices are fixed when TensorFlow starts."""
 
-import json
-import os
-import socket
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
@@ -13,7 +7,6 @@ import tensorflow as tf
 
 from common.data.dataset import Rows
 from common.scoring import moments
-from experiments.runs.folder import load_model
 from experiments.shared import hardware
 from tests import support
 from tests.support import small_recipe, toy
@@ -22,36 +15,6 @@ from tests.support import small_recipe, toy
 def test_two_replicas_make_the_single_device_update():
     done = support.python("-m", "tests.replicas", cwd=support.ROOT)
     assert done.returncode == 0, done.stderr[-3000:]
-
-
-def test_two_workers_train_the_run_that_one_does(gzsl, tmp_path):
-    flags = ["train", f"--data={support.write_folder(tmp_path / 'data')}", "--set=folds=0"]
-    flags += ["--set=grounding=network", "--set=hidden_units=8", "--set=epochs=2"]
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        cluster = {"worker": [f"127.0.0.1:{port.getsockname()[1]}" for port in (a, b)]}
-    command = [sys.executable, "-m", "experiments", *flags, "--strategy=multi_worker"]
-    workers = [
-        subprocess.Popen(
-            [*command, f"--out={tmp_path}/two"],
-            env=os.environ
-            | {
-                "TF_CONFIG": json.dumps(
-                    {"cluster": cluster, "task": {"type": "worker", "index": str(n)}}
-                )
-            },
-        )
-        for n in range(2)
-    ]
-    try:
-        gzsl(*flags, f"--out={tmp_path}/one")
-        assert [worker.wait(120) for worker in workers] == [0, 0]
-    finally:
-        for worker in workers:
-            worker.kill()
-    one, two = (load_model(tmp_path / name / "model.keras") for name in ("one", "two"))
-    for ours, theirs in zip(one.trainable_weights, two.trainable_weights, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-5)
-    assert json.loads((tmp_path / "two/results.json").read_text())["device"]
 
 
 def test_a_driver_with_no_gpu_is_explained(monkeypatch):

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import json
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,10 +13,11 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from common import devices
+from common import devices, workers
 from common.data.source import Source
 from common.encoders import hub
 from common.encoders.cache import FeatureCache
+from common.encoders.sharing import Rows, shared
 from common.errors import InputError, decoding, optional
 from common.layers.precision import fastest_dtype, float32_layers
 
@@ -109,8 +110,22 @@ class Encoder:
             raise InputError(f"The backbone {self.name} gives features that are not finite.")
         return features
 
+    def _computed(
+        self, items: dict[bytes, Any], pool: Executor, cache: FeatureCache, keys: list[bytes]
+    ) -> tuple[Rows, list[str]]:
+        """The rows of these keys, which go in the cache, and the causes of any that are missing."""
+        jobs = {key: pool.submit(self._load, items[key]) for key in keys}
+        loaded = {key: job.result() for key, job in jobs.items() if not job.exception()}
+        fresh = (
+            dict(zip(loaded, self._compute(list(loaded.values())), strict=True)) if loaded else {}
+        )
+        cache.put(fresh)
+        return fresh, [str(job.exception()) for job in jobs.values() if job.exception()]
+
     def features(self, items: Sequence[Any]) -> Iterator[np.ndarray]:
         """Blocks of features in the order of `items`. Only those new to the cache are computed.
+
+        In the scope of a multi-worker strategy, each worker computes a share of those.
 
         Raises:
             InputError: After the last block, naming every item that could not be read.
@@ -122,18 +137,15 @@ class Encoder:
             ThreadPoolExecutor() as pool,
             tqdm(total=len(items), desc=title, unit=self.UNIT, leave=False, delay=1) as progress,
         ):
-            for start in range(0, len(items), self.BLOCK):
-                batch = items[start : start + self.BLOCK]
+            size = self.BLOCK * workers.place()[1]
+            for start in range(0, len(items), size):
+                batch = items[start : start + size]
                 keys = list(map(self._key, batch))
-                rows = cache.get(keys)
-                new = {key: item for key, item in zip(keys, batch, strict=True) if key not in rows}
-                jobs = {key: pool.submit(self._load, item) for key, item in new.items()}
-                unreadable += [str(job.exception()) for job in jobs.values() if job.exception()]
-                loaded = {key: job.result() for key, job in jobs.items() if not job.exception()}
-                if loaded:
-                    fresh = dict(zip(loaded, self._compute(list(loaded.values())), strict=True))
-                    cache.put(fresh)
-                    rows |= fresh
+                rows, by_key = cache.get(keys), dict(zip(keys, batch, strict=True))
+                compute = functools.partial(self._computed, by_key, pool, cache)
+                fresh, errors = shared(keys, rows, compute)
+                rows |= fresh
+                unreadable += errors
                 progress.update(len(batch))
                 if not unreadable:
                     yield np.stack([rows[key] for key in keys])

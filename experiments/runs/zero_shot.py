@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from common import devices, workers
 from common.data.dataset import Dataset, Rows
 from common.data.hashes import remembered
 from common.errors import InputError
@@ -77,6 +79,7 @@ def train(
     out: str | Path | None,
     load_seconds: float = 0.0,
     extras: Extras | None = None,
+    pile: KeptRows | None = None,
 ) -> tuple[Path, dict[str, Any]]:
     """Trains, resumes or only reads the run. Returns its folder and its results."""
     extras = extras or Extras()
@@ -90,13 +93,27 @@ def train(
         if results:
             return run.folder, results
         model, curves = run.load_checkpoint()
-        model, pile = model or recipe.create(data, seed), extras.pile(data)
+        model, pile = model or recipe.create(data, seed), pile or extras.pile(data)
         _fit(run, board, model, curves, data, examples, pile)
         rows = [KeptRows.of(data.train), KeptRows.of(examples, is_shot=True), pile]
         kept = None if model.planned_epochs else joined(rows)
         facts = {"recipe": recipe.base, "test_fingerprint": test_fingerprint}
         added = examples if model.settings.few_rows != 0 else examples.take(np.arange(0))
-        return run.folder, _finish(run, board, model, data, curves, added, kept, facts)
+        finish = functools.partial(_finish, run, board, model, data, curves, added, kept, facts)
+        number, count = workers.place()
+        return run.folder, finish() if count == 1 else {} if number else devices.alone(finish)
+
+
+def train_among_workers(
+    data: Dataset, recipe: Recipe, seed: int, out: Any, load_seconds: float, extras: Extras
+) -> tuple[Path, dict[str, Any]]:
+    """As `train`, with results for the chief. Of a closed form, only the encoding is shared."""
+    number, count = workers.place()
+    work = functools.partial(train, data, recipe, seed, out, load_seconds, extras)
+    if count == 1 or devices.alone(lambda: recipe.create(data, seed)).planned_epochs:
+        return work()
+    pile = extras.pile(data)
+    return (Path(), {}) if number else devices.alone(functools.partial(work, pile=pile))
 
 
 def refit(

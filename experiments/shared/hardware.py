@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -16,9 +17,9 @@ from common.errors import InputError, decoding
 from experiments.shared import cli
 
 
-def define_strategy() -> None:
+def define_strategy(*others: str) -> None:
     flags.DEFINE_enum(
-        "strategy", None, ["mirrored", "multi_worker"], "Shares the work among GPUs, or machines."
+        "strategy", None, [*others, "multi_worker"], "Shares the work among GPUs, or machines."
     )
 
 
@@ -40,9 +41,9 @@ def why_no_gpu() -> str | None:
 
 @contextlib.contextmanager
 def working(strategy: str | None, out: str | None) -> Iterator[str | None]:
-    """Names the device, and enters the strategy's scope. Yields the folder to write the run to.
+    """Names the device, and enters the strategy's scope. Yields the folder to write to.
 
-    That is `out`, but for the workers after the first, whose copy of the run is thrown away.
+    That is `out`, but for the workers after the first, whose output is thrown away.
     """
     cli.start_tensorflow()
     import tensorflow as tf
@@ -62,11 +63,38 @@ def working(strategy: str | None, out: str | None) -> Iterator[str | None]:
                 is_first = (cluster.task_type, cluster.task_id) == (first, 0)
                 # This raises if the task is not in the cluster.
                 cluster.cluster_spec().task_address(cluster.task_type, cluster.task_id)
-            stack.enter_context(tf.distribute.MultiWorkerMirroredStrategy().scope())
+            stack.enter_context(_among_workers())
             os.environ["GZSL_CHECKPOINT_SECONDS"] = "inf"  # The others could not resume from one.
             if not is_first:
                 out = stack.enter_context(tempfile.TemporaryDirectory())
+                stack.enter_context(
+                    contextlib.redirect_stdout(stack.enter_context(Path(os.devnull).open("w")))
+                )
         reason = why_no_gpu()
         note = f" There is an NVIDIA driver, but TensorFlow has no GPU: {reason}." if reason else ""
         cli.say(f"Device: {devices.description()}.{note}")
         yield out
+
+
+@contextlib.contextmanager
+def _among_workers() -> Iterator[None]:
+    """All end together, so that each one's status tells whether the whole job was done."""
+    import tensorflow as tf
+
+    from common import workers
+
+    lost = tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError
+    try:
+        with tf.distribute.MultiWorkerMirroredStrategy().scope():
+            yield
+            workers.told("done")
+    except lost:
+        raise InputError(
+            "Another worker has stopped, or cannot be reached. See its messages, and then start "
+            "all of them again. Features that were computed are in their caches."
+        ) from None
+
+
+def sharing(strategy: str | None, out: str | None = None) -> Any:
+    """As `working`, for a command that names no device unless it has a strategy."""
+    return working(strategy, out) if strategy else contextlib.nullcontext(out)

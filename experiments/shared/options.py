@@ -141,7 +141,9 @@ def run_model() -> Any:
     cli.start_tensorflow()
     for name in FLAGS["import"].value or ():
         models.users_module(name)
-    model = runs.load_model(cli.existing(FLAGS.run, "run") / runs.MODEL)
+    from common import devices
+
+    model = devices.alone(lambda: runs.load_model(cli.existing(FLAGS.run, "run") / runs.MODEL))
     if FLAGS.backbone and hasattr(model, "relocate"):  # A few-shot run's source is in its results.
         model.relocate(FLAGS.backbone)
     return model
