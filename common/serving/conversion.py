@@ -9,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 import tf2onnx
 
+from common.serving.fusions import FUSIONS, RUNTIME
+
 _OPSET = 17
 
 
@@ -24,6 +26,8 @@ def convert(function: Callable[..., Any], specs: Sequence[tf.TensorSpec], path: 
         output_names=[tensor.name for tensor in frozen.outputs],
         opset=_OPSET,
         custom_op_handlers=handlers,
+        custom_rewriter=FUSIONS,
+        extra_opset=[tf2onnx.utils.make_opsetid(RUNTIME, 1)],
     )
     path.write_bytes(model.SerializeToString())
 

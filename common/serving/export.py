@@ -47,7 +47,8 @@ def export_onnx(model: ZeroShotModel, folder: Path) -> str:
     takes = "rows" if not source.backbone else "texts" if source.text else "photos"
     features = tf.TensorSpec((None, model.width), name="features")
     convert(lambda rows: model.scorer.score(rows, table), [features], folder / predictor.SCORER)
-    _check_scorer(model, folder)
+    probe = np.random.default_rng(0).random((3, model.width), np.float32)
+    _check(folder / predictor.SCORER, probe, model.predict(probe))
     answers = answers_among(model.classes, np.arange(len(model.classes)))
     facts = {
         "format_version": FORMAT_VERSION,
@@ -68,13 +69,11 @@ def export_onnx(model: ZeroShotModel, folder: Path) -> str:
     return takes
 
 
-def _check_scorer(model: ZeroShotModel, folder: Path) -> None:
-    """A model of the user's own may use what the converter does not know."""
-    rows = np.random.default_rng(0).random((3, model.width), np.float32)
+def _check(path: Path, probe: np.ndarray, expected: np.ndarray) -> None:
+    """A model or a backbone of the user's own may use what the converter does not know."""
     try:
-        scores = predictor.Network(folder / predictor.SCORER).outputs(rows)[0]
-        expected = model.predict(rows)
-        np.testing.assert_allclose(scores, expected, atol=1e-2 * max(1, np.abs(expected).max()))
+        found = predictor.Network(path)(probe)
+        np.testing.assert_allclose(found, expected, atol=1e-2 * np.abs(expected).max())
     except Exception as error:  # ONNX Runtime's errors have no common class.
         cause = " ".join(str(error).split())[:300]
         raise InputError(f"ONNX cannot repeat this model ({cause}). Use a SavedModel.") from None
@@ -83,6 +82,7 @@ def _check_scorer(model: ZeroShotModel, folder: Path) -> None:
 def _networks(source: Source, folder: Path) -> list[dict[str, Any]]:
     """Writes each pretrained network, and returns its steps."""
     encoders: list[Any]
+    random = np.random.default_rng(0)
     if source.text:
         encoders = [TextEncoder(source, portable=True)]
         shutil.copyfile(
@@ -94,7 +94,11 @@ def _networks(source: Source, folder: Path) -> list[dict[str, Any]]:
         specs = [tf.TensorSpec((None, *[e.steps["size"]] * 2, 3), name="photos") for e in encoders]
     for number, (encoder, spec) in enumerate(zip(encoders, specs, strict=True)):
         _ = encoder.network  # built outside the traced function
-        convert(encoder.embed, [spec], folder / predictor.NETWORK.format(number))
+        convert(encoder.embed, [spec], path := folder / predictor.NETWORK.format(number))
+        length = encoder.steps["length"] if encoder.steps.get("padding") is not None else 9
+        shape = (2, *(size or length for size in spec.shape[1:]))
+        probe = random.integers(5, size=shape).astype(spec.dtype.as_numpy_dtype)
+        _check(path, probe, encoder.embed(tf.constant(probe)).numpy())
     return [encoder.steps for encoder in encoders]
 
 

@@ -2,7 +2,9 @@ import dataclasses
 import importlib.util
 import json
 
+import keras
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 import tensorflow as tf
@@ -64,3 +66,25 @@ def test_a_row_between_two_classes_gets_their_parent(tmp_path):
     expected = model.classify(rows, precision=0.9, false_alarms=1e-9).answer
     assert [each["answer"] for each in found] == expected.tolist()
     assert expected.str.startswith("group").any()
+
+
+def test_a_transformers_operations_are_fused_and_give_the_same(tmp_path):
+    norm, random = keras.layers.LayerNormalization(epsilon=0.3), np.random.default_rng(0)
+    norm.build((None, 5, 3, 4))
+    norm.set_weights(list(random.normal(size=(2, 4))))
+
+    def block(x):
+        mixed = keras.ops.dot_product_attention(norm(x), tf.nn.gelu(x)[:, :4], x[:, 1:])
+        return keras.ops.einsum("aecd,abcd->acbe", mixed, x[:, :2])
+
+    convert(block, [tf.TensorSpec([None, 5, 3, 4])], tmp_path / "f")
+    values = random.normal(size=(2, 5, 3, 4)).astype("f4")
+    np.testing.assert_allclose(
+        Network(tmp_path / "f")(values), block(tf.constant(values)), atol=1e-5
+    )
+    kinds = [node.op_type for node in onnx.load(tmp_path / "f").graph.node]
+    assert [kinds.count(kind) for kind in ("LayerNormalization", "Gelu", "FusedMatMul")] == [
+        1,
+        1,
+        2,
+    ]
