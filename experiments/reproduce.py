@@ -31,10 +31,17 @@ flags.DEFINE_enum(
 flags.DEFINE_multi_string("data", None, "A benchmark or a folder. By default, the table's own.")
 options.define_features()
 flags.DEFINE_integer("seeds", 3, "How many seeds to run, from 0.", lower_bound=1)
+flags.DEFINE_integer("trials", 5, "Values of epsilon to try for each graph.", lower_bound=1)
 options.define_set()
 flags.DEFINE_string("out", "runs/reproduce", "The folder for the runs and the tables.")
 FLAGS = flags.FLAGS
-_BESIDE = {"classifier_epochs": "Classifier epochs", "at_stated_epochs": "U / S / H at the stated"}
+_BESIDE = {
+    "epsilon": "Epsilon",
+    "classifier_epochs": "Classifier epochs",
+    "at_stated_epochs": "U / S / H at the stated",
+    "gain": "H less CADA-VAE's",
+}
+_GAIN = ("gain", "gain_low", "gain_high", "p")
 
 
 def main() -> None:
@@ -44,7 +51,7 @@ def main() -> None:
     for place in places:
         catalogue.locate(place, FLAGS.features)
     out = Path(FLAGS.out).expanduser()
-    cli.check_replaceable(out / f"{FLAGS.table}.md", "| Data | Model | T1 | U | S | H | Published")
+    cli.check_replaceable(out / f"{FLAGS.table}.md", "| Data | Model | T1 | U | S | H | ")
     cli.check_replaceable(out / f"{FLAGS.table}.csv", "data,model,seeds,zsl_top1,zsl_top1_dev")
     cli.start_tensorflow()
     records = [record for place in places for record in _run_rows(place, rows, out)]
@@ -65,6 +72,7 @@ def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
     from common.evaluation.metrics import FIGURES
     from common.readers.load import load_dataset
     from common.readers.xlsa17 import benchmark_name
+    from experiments.papers.procedure import tuned
     from experiments.runs.series import run_seeds
 
     needs_graph = any(row.graph == "auto" for row in rows)
@@ -75,9 +83,13 @@ def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
         out
         / f"{Path(place).resolve().name}-{'+'.join(FLAGS.features)}-{data.train.fingerprint()[:6]}"
     )
-    records = []
+    records, yardstick = [], list[Any]()
     for row in rows:
-        finished = run_seeds(data.with_graph(row.graph), row.recipe, FLAGS.seeds, home / row.folder)
+        own = data.with_graph(row.graph)
+        recipe = tuned(own, row.recipe, FLAGS.trials, home) if row.is_tuned else row.recipe
+        values = [recipe.changes.get(name) for name in ("prior_rate", "classifier_epochs")]
+        folder = "-".join(map(str, filter(None, [row.folder, *values * row.is_tuned])))
+        finished = run_seeds(own, recipe, FLAGS.seeds, home / folder)
         results = [result for _, result in finished]
         record: dict[str, Any] = {
             "data": data.description,
@@ -92,8 +104,32 @@ def _run_rows(place: str, rows: list[Row], out: Path) -> list[dict[str, Any]]:
             record[f"{name}_maximum"], record[f"{name}_published"] = max(ours), theirs
         if row.recipe.changes.get("classifier_epochs", 0) is None:
             record |= _beside_the_stated_epochs(finished, data)
+        if any(each.is_tuned for each in rows):
+            settings, is_cada = results[0]["settings"], row.recipe.model == "cada_vae"
+            yardstick = finished if is_cada else yardstick
+            record["epsilon"] = str(settings.get("prior_rate", ""))
+            record["classifier_epochs"] = str(settings["classifier_epochs"])
+            gain = [None] * 4 if is_cada else _gain(finished, yardstick, data.classes.names)
+            record |= dict(zip(_GAIN, gain, strict=True))
         records.append(record)
     return records
+
+
+def _gain(ours: list[tuple[Path, Any]], theirs: list[tuple[Path, Any]], names: Any) -> list[Any]:
+    """With its 95% interval over classes, and the p of a t-test that pairs the seeds."""
+    from scipy import stats
+
+    from common.evaluation import comparison
+    from experiments.runs.predictions import read_predictions
+
+    first, second = (
+        comparison.resampled([read_predictions(folder, names) for folder, _ in runs], names)
+        for runs in (ours, theirs)
+    )
+    ends = (100 * end for end in comparison.Interval.of(first["harmonic"] - second["harmonic"]))
+    by_seed = [[results["harmonic"] for _, results in runs] for runs in (ours, theirs)]
+    p = round(float(stats.ttest_rel(*by_seed).pvalue), 4) if ours[1:] else None
+    return [*(round(end, 2) for end in ends), p]
 
 
 def _beside_the_stated_epochs(finished: list[tuple[Path, Any]], data: Any) -> dict[str, str]:
@@ -121,13 +157,19 @@ def _markdown(records: list[dict[str, Any]]) -> str:
         deviation, maximum = record[f"{name}_deviation"], record[f"{name}_maximum"]
         return f"{record[name]:.1f} ± {deviation:.1f} ({maximum:.1f})"
 
+    def cell(record: dict[str, Any], name: str) -> str:
+        if name != "gain" or record[name] is None:
+            return record[name] or ""
+        text = "{:+.1f} ({:.1f} to {:.1f})".format(*map(record.get, _GAIN))
+        return text if record["p"] is None else f"{text}, p {record['p']:.3f}"
+
     beside = {name: title for name, title in _BESIDE.items() if name in records[0]}
     rows = [
         [
             record["data"],
             record["model"],
             *(ours(record, name) for name in FIGURES),
-            *(record[name] for name in beside),
+            *(cell(record, name) for name in beside),
             " / ".join(str(record[f"{name}_published"] or "n/a") for name in FIGURES),
         ]
         for record in records

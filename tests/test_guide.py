@@ -79,7 +79,7 @@ def test_photos(gzsl, real_data, pretrained):
 
 def test_measurements_and_a_new_class(gzsl, faults):
     trained, predicted, figures = follow(gzsl, "A table of measurements")
-    assert trained.startswith("Estimate")
+    assert trained.startswith("Should be right on about")
     assert table(predicted).loc[0, ["id", "class"]].tolist() == [1001, "worn bearing"]
     assert json.loads(figures)["seen"] > 80
     *_, predicted, suggested, renamed = follow(gzsl, "A new class next week")

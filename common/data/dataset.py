@@ -38,11 +38,13 @@ class Rows:
 
     Attributes:
         items: What each came from, if known: a photo's `Path`, a text, or its row in a table.
+        keys: `[rows, 2]`, if known: each one's `input` and `id`, as `predict` would give them.
     """
 
     features: Features
     labels: np.ndarray
     items: np.ndarray | None = None
+    keys: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if len(self.features) != len(self.labels):
@@ -59,8 +61,8 @@ class Rows:
         return f"<Rows: {len(self):,} of {classes:,} classes, with {width:,} features>"
 
     def take(self, rows: np.ndarray) -> Rows:
-        items = None if self.items is None else self.items[rows]
-        return Rows(take(self.features, rows), self.labels[rows], items)
+        items, keys = (None if part is None else part[rows] for part in (self.items, self.keys))
+        return Rows(take(self.features, rows), self.labels[rows], items, keys)
 
     def joined(self, others: Rows) -> Rows:
         features = np.concatenate([self.features, others.features])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from common.evaluation.metrics import harmonic_mean
+from common.evaluation.metrics import FIGURES, harmonic_mean
 
 _DRAWS = 4000
 
@@ -28,17 +28,17 @@ class Interval(NamedTuple):
 
 
 def resampled(runs: Sequence[pd.DataFrame], class_names: Sequence[str]) -> dict[str, np.ndarray]:
-    """T1, U, S and H, averaged over `runs`: first as measured, then in each resampling.
+    """The figures and `among_seen`, over `runs`: first as measured, then in each resampling.
 
     Args:
         runs: For each, a row for each test row: `class`, whether that is `seen`, the class
-            `predicted`, and `predicted_unseen`, the best of the unseen classes.
+            `predicted`, and `predicted_unseen` and `predicted_seen`, the best of each kind.
     """
     weights = np.random.default_rng(0).exponential(size=(_DRAWS + 1, len(class_names)))
     weights[0] = 1
 
     def accuracy(rows: pd.DataFrame, column: str) -> np.ndarray:
-        if rows.empty:
+        if rows.empty or column not in rows:
             return np.full(len(weights), np.nan)
         by_class = (rows[column] == rows["class"]).groupby(rows["class"]).mean()
         chosen = weights[:, pd.Index(class_names).get_indexer(by_class.index)]
@@ -53,11 +53,10 @@ def resampled(runs: Sequence[pd.DataFrame], class_names: Sequence[str]) -> dict[
                 unseen,
                 seen,
                 harmonic_mean(unseen, seen),
+                accuracy(rows[rows.seen], "predicted_seen"),
             ]
         )
-    return dict(
-        zip(("zsl_top1", "unseen", "seen", "harmonic"), np.mean(draws, axis=0), strict=True)
-    )
+    return dict(zip((*FIGURES, "among_seen"), np.mean(draws, axis=0), strict=True))
 
 
 def p_value(differences: np.ndarray) -> float:

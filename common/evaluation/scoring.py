@@ -32,6 +32,7 @@ class Evaluation(NamedTuple):
     verdicts: Verdicts
     figures: dict[str, float]  # those `EVALUATED`
     ranks: np.ndarray  # [rows], of each row's own class
+    chances: np.ndarray | None = None  # [rows], the winners' probabilities
 
 
 def evaluate_rows(model: PrototypeModel, rows: Rows, table: ClassTable | None = None) -> Evaluation:
@@ -50,4 +51,4 @@ def evaluate_rows(model: PrototypeModel, rows: Rows, table: ClassTable | None = 
     verdicts = Verdicts.join(parts)
     error = calibration_error(np.concatenate(confidences), verdicts.predictions() == rows.labels)
     figures = {"loss": log_loss / len(rows), **verdicts.figures(), "calibration_error": error}
-    return Evaluation(verdicts, figures, np.concatenate(ranks))
+    return Evaluation(verdicts, figures, np.concatenate(ranks), np.concatenate(confidences))

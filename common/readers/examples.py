@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -105,7 +106,8 @@ class Examples:
 
     def _photo_entries(self, labelling: Labelling) -> Entries:
         paths, names, parts = photo_folders.sort_photos(self.images, self.photos, labelling)
-        rows = pd.DataFrame({"label": names, "part": parts, "item": paths})
+        rows = pd.DataFrame({"label": names, "part": parts, "item": paths, "id": ""})
+        rows["input"] = [photo_folders.printable(os.path.relpath(p, self.images)) for p in paths]
         is_blank = rows["label"] == ""
         parts_given = rows["part"].replace("", "labelled").mask(is_blank, "unlabelled")
         rows["part"] = parts_given.mask(is_blank & (rows["part"] == "test"), "aside")

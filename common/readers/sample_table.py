@@ -169,7 +169,7 @@ class SampleTable:
         labels = rows["label"].drop_duplicates()
         header = self.columns.label
         return Entries(
-            rows[["label", "part", "item"]],
+            rows[["label", "part", "item", "input", "id"]],
             {label: f"{table.path}, row {row}, column {header!r}" for row, label in labels.items()},
             pd.DataFrame(np.concatenate(blocks), columns=table.names(self.numeric), copy=False),
             rows[self.worded].set_axis(table.names(self.worded), axis=1),
@@ -198,7 +198,9 @@ class SampleTable:
             chunk.cells.index,
         )
         labels = "" if self.label is None else chunk.text(self.label, required=False)
-        rows = rows.assign(label=labels, item=rows.index)
+        rows = rows.assign(label=labels, item=rows.index, input=table.places(chunk))
+        identifier = table.find("id")
+        rows["id"] = "" if identifier is None else chunk.text(identifier, required=False)
         if self.is_raw:
             photo = self.photo
             rows["item"] = texts_in(chunk, self.texts) if photo is None else photos_in(chunk, photo)

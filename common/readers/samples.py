@@ -29,6 +29,7 @@ class Entries(NamedTuple):
     Attributes:
         rows: Each one's `label`, its `item` (a text, a photo's path or a row's number), and its
             `part`: one of `dataset.PARTS`, `labelled`, or `aside` if it is not to be used.
+            Its `input` and `id` name it to the user.
         places: Where each label first stands, for messages.
         numbers, words: The columns of features.
         ids: The numbers that the files themselves have for their labels.
@@ -110,7 +111,12 @@ def as_samples(
         features, source = _encoded(items.tolist(), backbone, items[~is_test].tolist(), classes)
     own = {key: name for key, name in entries.ids.items() if classes.index.find(name) is not None}
     source = dataclasses.replace(source, class_ids=own or dict(ids))
-    return Samples(classes, Rows(features, positions, items), rows["part"].to_numpy(str), source)
+    return Samples(
+        classes,
+        Rows(features, positions, items, rows[["input", "id"]].to_numpy(object)),
+        rows["part"].to_numpy(str),
+        source,
+    )
 
 
 def _stored(array: Path, count: int, reading: Reading) -> tuple[Features, Source]:

@@ -12,6 +12,7 @@ class Row(NamedTuple):
     recipe: Recipe
     graph: str
     published: dict[str, Figures | None]
+    is_tuned: bool = False  # by the graph paper's procedure
 
 
 def _row(label: str, folder: str, model: str, graph: str) -> Row:
@@ -38,9 +39,13 @@ def _without(row: Row, terms: list[str], unseen: float, seen: float, harmonic: f
     )
 
 
+_TABLE_2 = (CADA_VAE, FLAT_GRAPH, FULL_GRAPH)
 TABLES = {
     "proto_ltn": [PROTO_LTN],
-    "graph_prior": [CADA_VAE, FLAT_GRAPH, FULL_GRAPH],
+    "graph_prior": [
+        *(row._replace(folder=f"{row.folder}-tuned", is_tuned=True) for row in _TABLE_2),
+        *(row._replace(label=f"{row.label}, at the paper's values") for row in _TABLE_2),
+    ],
     "ablation": [
         _without(CADA_VAE, ["cross", "wasserstein"], 0.13, 67.1, 0.27),
         _without(CADA_VAE, ["wasserstein"], 48.1, 52.6, 50.2),

@@ -16,6 +16,7 @@ from common.scoring.decisions import Reliability
 from common.scoring.ranks import THRESHOLDS, threshold_for
 from experiments.report import advice, gallery, plots
 from experiments.report.template import fill
+from experiments.runs.summary import in_words
 
 _PRECISIONS = (0.8, 0.9, 0.95, 0.99)
 _LISTED_CLASSES, _CONFUSIONS, _MAPPED_ROWS = 2_000, 15, 20_000
@@ -36,6 +37,7 @@ def render(
     published = model.SETTINGS.published(benchmark, informative)
     content = advice.content(model)
     content["suggestions"] = gallery.of_pile(model, pile) if pile else []
+    content["sentences"] = in_words(results)
     content["published"] = published and dict(zip(FIGURES, published, strict=True))
     content["automation"] = _automation(model, rows if tested else None)
     verdicts, offset = tested, 0.0

@@ -26,7 +26,7 @@ from experiments.shared import cli
 
 def printed_figures(evaluation: Evaluation, graph: LabelGraph | None) -> dict[str, float | None]:
     """In percent, but for the distances, which are in edges."""
-    verdicts, figures, ranks = evaluation
+    verdicts, figures, ranks, _ = evaluation
     distances = graph_distances(graph, verdicts.labels, verdicts.predictions())
     return runs.percent(figures | top_accuracies(ranks, verdicts.labels)) | distances
 
@@ -68,7 +68,9 @@ def evaluate(
     folder = out or Path(f"runs/evaluation-{digest[:8]}")
     try:
         write_text(folder / runs.REPORT, page)
-        write_predictions(folder, evaluation.verdicts, model.classes.names)
+        write_predictions(
+            folder, evaluation.verdicts, model.classes.names, rows, evaluation.chances
+        )
         write_text(folder / "figures.json", json.dumps(figures, indent=2) + "\n")
         cli.say(f"Report: {folder / runs.REPORT}")
     except OSError as error:

@@ -1,5 +1,6 @@
 """A run's figures, in words for the terminal."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from common.evaluation.metrics import FIGURES
@@ -16,7 +17,7 @@ def summary(results: dict[str, Any]) -> str:
     """The figures, what they were measured on, and what each one means."""
     if results.get("measured_on", "nothing") == "nothing":
         return "No figures: there are no test rows, and too few labelled rows to estimate from."
-    lines, shown = [], set()
+    lines, shown = [*in_words(results), ""], set()
     if results["measured_on"] == "test":
         marks = [
             name.replace("_", "-") for name in ("transductive", "few_shot") if results.get(name)
@@ -39,6 +40,25 @@ def summary(results: dict[str, Any]) -> str:
         if name in shown
     ]
     return "\n".join([*lines, *pile_expectation(results)])
+
+
+def in_words(results: Mapping[str, Any]) -> list[str]:
+    """S and U as sentences, from the test rows or else from the estimate."""
+    rows, sentences = results.get("inputs") or "rows", []
+    marks = [name.replace("_", "-") for name in ("transductive", "few_shot") if results.get(name)]
+    others = "that had only a few" if results.get("few_shot") else "that were only described"
+    for name, classes in (("seen", "that have examples"), ("unseen", others)):
+        tested = results.get(name) if results.get("measured_on") == "test" else None
+        if tested is not None:
+            note = f" ({', '.join(marks)})" if marks else ""
+            sentences.append(
+                f"Right on {tested:.0f}% of the test {rows} of classes {classes}{note}."
+            )
+        elif (expected := (results.get("validation") or {}).get(name)) is not None:
+            sentences.append(
+                f"Should be right on about {expected:.0f}% of new {rows} of classes {classes}."
+            )
+    return sentences
 
 
 def estimate_of(results: dict[str, Any]) -> str:

@@ -238,7 +238,9 @@ def _finish(
             evaluation = evaluate_rows(model, data.test)
             verdicts, harmonic = evaluation.verdicts, evaluation.figures["harmonic"]
             measured = printed_figures(evaluation, model.classes.graph)
-            write_predictions(run.folder, verdicts, model.classes.names)
+            write_predictions(
+                run.folder, verdicts, model.classes.names, data.test, evaluation.chances
+            )
         worth = contributions.of_descriptions(model)
         worth += contributions.of_additions(model, data.test, harmonic, examples)
     headline = dict.fromkeys(FIGURES) | measured
@@ -258,6 +260,7 @@ def _finish(
         "data": data.description,
         "origin": data.origin,
         "graph": model.classes.graph is not None,
+        "inputs": "texts" if model.source.text else "photos" if model.source.backbone else "rows",
         "backbone": data.source.backbone,
         "preprocessing": data.source.preprocessing,
         "pile": _pile_facts(model),

@@ -20,6 +20,7 @@ from experiments import save_run
 from experiments.__main__ import COMMANDS
 from experiments.papers.studies import STUDIES
 from experiments.papers.tables import TABLES
+from experiments.shared.recipes import Recipe
 from proto_ltn import ProtoLTN
 from tests import support
 
@@ -159,7 +160,7 @@ def test_without_test_rows_the_figures_are_labelled_an_estimate(gzsl, run, tmp_p
     output = gzsl(
         "train", f"--data={support.write_folder(tmp_path / 'data', data)}", f"--out={tmp_path}/run"
     )
-    assert output.startswith("Estimate from held-out classes")
+    assert output.startswith("Should be right on about") and "\nEstimate from held-out" in output
     assert results_of(tmp_path / "run")["measured_on"] == "estimate"
     assert results_of(tmp_path / "run")["harmonic"] == results_of(run)["validation"]["harmonic"]
 
@@ -248,6 +249,34 @@ def test_reproduce_gives_the_chosen_classifier_epochs_beside_the_stated(gzsl, ru
     )
     assert record.classifier_epochs == results_of(folder)["settings"]["classifier_epochs"]
     assert len(list(map(float, record.at_stated_epochs.split(" / ")))) == 3
+
+
+def test_reproduce_tunes_epsilon_on_a_fold_and_pairs_each_graph_with_cada_vae(
+    gzsl, run, monkeypatch
+):
+    rows = []
+    for row in TABLES["graph_prior"][:2]:
+        small = dict(support.small_recipe(row.recipe.model, "paper", epochs=1).changes)
+        small.pop("classifier_epochs") if row.graph == "flat" else None
+        rows.append(row._replace(recipe=Recipe(row.recipe.model, "paper", small)))
+    monkeypatch.setitem(TABLES, "graph_prior", rows)
+    flags = [
+        "--table=graph_prior",
+        f"--data={run.parent}/data",
+        "--seeds=1",
+        "--trials=2",
+        "--out=out",
+    ]
+    assert gzsl("reproduce", *flags) == gzsl("reproduce", *flags)
+    trials = [
+        json.loads(path.read_text()) for path in Path("out").glob("*/validation*/graph*.json")
+    ]
+    low, high = sorted(trials, key=lambda trial: trial["prior_rate"])
+    assert 1e-4 < low["prior_rate"] < 10**-2.5 < high["prior_rate"] < 0.1
+    cada, flat = (record for _, record in pd.read_csv("out/graph_prior.csv").iterrows())
+    best = max(low, high, key=lambda trial: trial["harmonic"])
+    assert (flat.epsilon, flat.classifier_epochs) == (best["prior_rate"], best["classifier_epochs"])
+    assert flat.gain == pytest.approx(flat.harmonic - cada.harmonic, abs=0.06)
 
 
 def test_a_study_prints_a_line_for_each_variant(gzsl, run, monkeypatch):
@@ -384,15 +413,16 @@ def test_a_model_fitted_in_python_becomes_a_run(gzsl, run, tmp_path):
 def test_shots_and_piles_are_marked_and_evaluate_agrees(gzsl, run, tmp_path):
     flags = [f"--data={run.parent}/data", "--set=folds=1"]
     output = gzsl("train", *flags, "--shots=1", "--unlabelled=test_unseen", f"--out={tmp_path}/a")
-    assert output.startswith("Test (transductive, few-shot): T1")
+    assert "\nTest (transductive, few-shot): T1" in output
+    assert output.splitlines()[1].endswith("that had only a few (transductive, few-shot).")
     assert (
         json.loads(gzsl("evaluate", f"--run={tmp_path}/a"))["harmonic"]
         == results_of(tmp_path / "a")["harmonic"]
     )
     np.save(tmp_path / "pile.npy", DATA.train.features)
-    assert gzsl(
-        "train", *flags, f"--unlabelled={tmp_path}/pile.npy", f"--out={tmp_path}/b"
-    ).startswith("Test: ")
+    assert gzsl("train", *flags, f"--unlabelled={tmp_path}/pile.npy", f"--out={tmp_path}/b").count(
+        "\nTest: "
+    )
     with pytest.raises(SystemExit, match="3 shots would leave none"):
         gzsl("train", *flags, "--shots=3", f"--out={tmp_path}/c")
 

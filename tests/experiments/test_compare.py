@@ -1,5 +1,6 @@
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,34 @@ def test_compare_prints_three_forms_pairs_its_models_and_skips_finished_runs(
     capsys.readouterr()
     assert gzsl("compare", *flags) == output
     assert capsys.readouterr().err.count("already holds") == 6
+
+
+def test_supervised_baselines_know_unseen_classes_only_by_shots(gzsl, tmp_path):
+    flags = [f"--data={support.write_folder(tmp_path / 'data')}", "--out=out"]
+    flags += ["--model=logistic", "--model=forest", "--model=dap"]
+    gzsl("compare", *flags)
+    table = pd.read_csv("out/compare.csv")
+    assert table.harmonic.tolist()[:2] == table.zsl_top1.tolist()[:2] == [0, 0]
+    assert table.among_seen[0] == table.seen[0] > 90 and table.among_seen[2] > table.seen[2]
+    assert "Few-shot" in gzsl("compare", *flags, "--shots=1")
+    assert pd.read_csv("out/compare.csv").unseen[0] > 70
+    tested = [pd.read_csv(path).input.tolist() for path in Path("out").glob("*/*shots1*/pred*")]
+    assert tested == [tested[0]] * 3 and len(tested[0]) == 44
+
+
+def test_evaluate_names_each_row_as_predict_does(gzsl, tmp_path):
+    samples = pd.read_csv(support.write_folder(Path("data")) / "samples.csv")
+    samples.assign(id=[f"row {n}" for n in samples.index]).to_csv("data/samples.csv", index=False)
+    gzsl("train", "--data=data", "--set=folds=0", "--out=run")
+    gzsl("evaluate", "--run=run", "--data=data/samples.csv", "--out=check")
+    output = gzsl("predict", "--run=run", "--input=data/samples.csv", "--top_k=1")
+    expected = (
+        pd.read_csv(io.StringIO(output))[96:].reset_index().rename(columns={"class": "predicted"})
+    )
+    columns = ["input", "id", "predicted", "probability"]
+    pd.testing.assert_frame_equal(
+        pd.read_csv("check/predictions.csv")[columns], expected[columns], atol=1e-4
+    )
 
 
 def test_a_paired_test_sees_a_small_steady_gain_that_the_intervals_do_not():
