@@ -136,3 +136,14 @@ def write_files(files, folder="data"):
 
 def names_of(data, rows=None):
     return [data.classes.names[label] for label in (data.train if rows is None else rows).labels]
+
+
+def export_elsewhere(model, folder):
+    """To ONNX. Converting a pretrained network takes gigabytes, which this process would keep."""
+    model.save(path := folder.with_suffix(".keras"))
+    script = (
+        "import keras, pathlib, proto_ltn, sys; from common.serving.export import export_onnx; "
+        "export_onnx(keras.saving.load_model(sys.argv[1]), pathlib.Path(sys.argv[2]))"
+    )
+    done = python("-c", script, path, folder)
+    assert done.returncode == 0, done.stderr

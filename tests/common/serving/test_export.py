@@ -37,7 +37,7 @@ def test_every_kind_of_saved_run_converts(folder, tmp_path):
     kind = "texts" if "texts" in recorded else "features"
     support.require(kind != "texts" or importlib.util.find_spec("keras_hub"), "the images extra")
     model = load_model(folder / "model.keras")
-    export_onnx(model, tmp_path)
+    (support.export_elsewhere if kind == "texts" else export_onnx)(model, tmp_path)
     rows = [{"text": text} for text in recorded[kind]] if kind == "texts" else recorded[kind]
     found = pd.DataFrame(Predictor(tmp_path).of_rows(rows, Question()))
     expected = model.classify(recorded[kind])

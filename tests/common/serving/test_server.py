@@ -14,7 +14,6 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from common import Classes
-from common.serving.export import export_onnx
 from experiments.benchmarks.client import fresh_python, running
 from proto_ltn import ProtoLTN
 from tests import support
@@ -157,7 +156,7 @@ def pretrained():
 def test_texts(pretrained, tmp_path, page):
     model = ProtoLTN(Classes(["refund", "lost <b>card</b>", "opening hours"]))
     model.fit(["I want my money back"], ["refund"])
-    export_onnx(model, tmp_path / "onnx")
+    support.export_elsewhere(model, tmp_path / "onnx")
     texts = ["my card has gone missing", "are you open on Sunday? " * 90, "还款 naïve"]
     with started(tmp_path / "onnx") as server:
         status, reply = server.predict("texts", [*texts, " ", 7])
@@ -179,7 +178,7 @@ def test_photos_in_every_format(pretrained, real_data, tmp_path, page):
     paths = [path for folder in folders for path in sorted(folder.iterdir())[:3]]
     model = ProtoLTN(Classes([folder.name for folder in folders], np.eye(3)))
     model.fit(paths, [path.parent.name for path in paths])
-    export_onnx(model, tmp_path / "onnx")
+    support.export_elsewhere(model, tmp_path / "onnx")
     image = Image.open(paths[-1])
     files = [Path(f"a.{suffix}") for suffix in ("jpg", "png", "webp", "tif", "bmp", "avif")]
     for file in files:
