@@ -73,6 +73,11 @@ def search(
         model = recipe.changed(**first | trial.params).create(data, seed)
         try:
             figures = validate(model, data.train)
+            if (
+                not done and model.fitter.choice
+            ):  # Episodes give each its own values, unlike a recipe.
+                model = recipe.changed(**model.chosen.as_dict()).create(data, seed)
+                figures = validate(model, data.train)
         except DivergedError:
             if not done:
                 raise
