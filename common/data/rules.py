@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import array
 import ast
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from common.errors import InputError
 from common.limits import check_limit
@@ -36,15 +36,15 @@ class Comparison(NamedTuple):
 
     @classmethod
     def of(cls, subject: str, sign: str, number: float) -> Comparison:
-        number = float(np.float32(np.clip(number, -3e38, 3e38)))
-        low = -np.inf if sign in ("<=", ">") else number
-        return cls(subject, low, np.inf if sign in (">=", "<") else number, sign in "<>")
+        number = array.array("f", [number])[0]
+        low = -math.inf if sign in ("<=", ">") else number
+        return cls(subject, low, math.inf if sign in (">=", "<") else number, sign in "<>")
 
     @property
     def number(self) -> float:
-        return self.low if self.low > -np.inf else self.high
+        return self.low if self.low > -math.inf else self.high
 
-    def holds(self, values: np.ndarray) -> np.ndarray:
+    def holds(self, values: Any) -> Any:
         return ((self.low <= values) & (values <= self.high)) != self.outside
 
 
