@@ -145,7 +145,7 @@ def _beside_the_stated_epochs(finished: list[tuple[Path, Any]], data: Any) -> di
     counts = [str(results["settings"]["classifier_epochs"]) for _, results in finished]
     means = [statistics.mean(f[name] for f in figures) for name in ("unseen", "seen", "harmonic")]
     stated = " / ".join(f"{100 * mean:.1f}" for mean in means)
-    return dict(zip(_BESIDE, (", ".join(counts), stated), strict=True))
+    return {"classifier_epochs": ", ".join(counts), "at_stated_epochs": stated}
 
 
 def _markdown(records: list[dict[str, Any]]) -> str:

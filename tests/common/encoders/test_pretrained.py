@@ -114,7 +114,8 @@ def test_a_long_text_is_the_weighed_mean_of_its_windows(minilm, caplog, monkeypa
     start, end = "rain " * 254, "a card " * 63
     whole, *parts = minilm.all_features([start + end, start, end])
     np.testing.assert_allclose(whole, unit(np.array([256, 128]) @ parts), atol=1e-5)
-    monkeypatch.setattr("common.encoders.texts.LONGEST", 10)
+    for module in ("texts", "windows"):
+        monkeypatch.setattr(f"common.encoders.{module}.LONGEST", 10)
     np.testing.assert_allclose(*minilm.all_features(["snow snow and sun", "snow snow"]), atol=1e-5)
     assert "Read only the first 10 characters of 'snow snow and sun" in caplog.text
 

@@ -169,7 +169,9 @@ def test_predict_prints_the_places_and_update_keeps_every_row(gzsl, capsys):
     write_files({"samples.csv": f"damage,x,class\n{rows}", "attributes.csv": attributes})
     Path("new.csv").write_text("damage,x,class\ntotal,1,a\n\ntotal,2,a\nnone,3,c\nnone,3,\n")
     gzsl("train", "--data=data", "--out=run", "--set=folds=0")
-    lines = gzsl("predict", "--run=run", "--input=new.csv", "--top_k=1").splitlines()
+    lines = gzsl(
+        "predict", "--run=run", "--input=new.csv", "--top_k=1", "--among=a,b,c"
+    ).splitlines()
     assert [line[:5] for line in lines[1:]] == ["0,1,a", "2,1,a", "3,1,c", "4,1,c"]
     assert "Examples added: 3" in gzsl("update", "--run=run", "--examples=new.csv", "--out=more")
     assert "'1 unlabelled row' (not examples" in capsys.readouterr().err
