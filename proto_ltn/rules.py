@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -70,10 +71,16 @@ class UsualReadings(State):
         features, width = survey.sample.features, survey.sample.features.shape[1] * has_names
         labels = survey.classes[: np.clip(_VALUES // (len(_LEVELS) * width + 1), 2, _CLASSES)]
         quantiles = np.zeros((len(labels), len(_LEVELS), width), np.float32)
+        of_all = functools.cache(lambda: _quantiles(features[:, :width]))
         for number, label in enumerate(labels):
-            ordered = np.sort(features[survey.sample.labels == label, :width], axis=0)
-            quantiles[number] = ordered[np.rint(_LEVELS * (len(ordered) - 1)).astype(int)]
+            own = features[survey.sample.labels == label, :width]
+            # A few rows' quantiles would be those rows, which a model must not hold.
+            quantiles[number] = _quantiles(own) if len(own) > 2 * len(_LEVELS) else of_all()
         self.store(rows=len(features), labels=survey.classes, quantiles=quantiles)
+
+
+def _quantiles(rows: np.ndarray) -> np.ndarray:
+    return np.sort(rows, axis=0)[np.rint(_LEVELS * (len(rows) - 1)).astype(int)]
 
 
 class ClassRules:

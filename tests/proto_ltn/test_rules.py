@@ -11,10 +11,13 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from common import Classes, InputError
+from common.data.dataset import Rows
 from common.data.rules import Rule
+from common.data.sampling import Survey
 from proto_ltn import ProtoLTN
 from proto_ltn.attributes import Shrinkage
 from proto_ltn.circuit import Circuit
+from proto_ltn.rules import UsualReadings
 from tests import support
 
 DATA = support.toy()
@@ -84,10 +87,17 @@ def test_a_rule_adds_the_log_of_its_truth_over_its_usual_truth(model, tmp_path):
     rules = {"class 12": "pressure > 4", "class 13": "pressure > -1", "class 14": "pressure > 99"}
     fitted(**rules).save(tmp_path / "model.keras")
     gains = keras.saving.load_model(tmp_path / "model.keras").predict(ROWS) - model.predict(ROWS)
-    usual = (24 + 0.5) / (96 + 1)
+    usual = (96 * 1.5 / 8 + 0.5) / (96 + 1)  # It holds of the last two of nine quantiles.
     expected = np.log([[0.1, 1, 0.1]] * 3 + [[0.1 + 0.9 / usual, 1, 0.1]])
     assert_allclose(gains[:, 12:15], expected, atol=2e-3)
     assert_allclose(gains[:, 15], 0, atol=2e-3)
+
+
+def test_only_a_large_class_has_quantiles_of_its_own():
+    features, usual = np.r_[np.arange(33), 7.5][:, None].astype("f4"), UsualReadings()
+    usual.fit(Survey.of(Rows(features, np.arange(34) // 33)), has_names=True)
+    own, pooled = usual.quantiles.numpy()[np.argsort(usual.labels.numpy()), :, 0].tolist()
+    assert own == list(range(0, 33, 4)) and pooled == [0, 4, 7.5, 11, 15, 20, 24, 28, 32]
 
 
 def test_a_comparison_of_an_attribute_fills_its_blank_and_picks_classes(model):
