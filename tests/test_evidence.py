@@ -8,6 +8,7 @@ import tensorflow as tf
 from scipy.special import logsumexp
 
 from common import Classes, Dataset, InputError, load_dataset
+from common.data.editing import selected
 from common.evaluation.checks import toy_problem
 from common.evaluation.metrics import Verdicts
 from proto_ltn import ProtoLTN
@@ -19,7 +20,7 @@ def birds(real_data):
     """A task cut from CUB's training rows, and a function that gives its model afresh."""
     whole = load_dataset(real_data / "xlsa17/CUB", "dinov2s", "none")
     classes, labels = (
-        whole.classes.subset(whole.seen),
+        selected(whole.classes, np.flatnonzero(whole.seen)),
         (whole.seen.cumsum() - 1)[whole.train.labels],
     )
     test = (labels % 4 == 0) | (np.arange(len(labels)) % 5 == 0)
@@ -163,7 +164,7 @@ def test_the_estimate_leaves_out_what_it_cannot_know():
 def test_the_estimate_counts_the_real_unseen_classes():
     data, estimates = toy_problem(seen=6, unseen=40), []
     for count in (8, 46):
-        model = ProtoLTN(data.classes.subset(np.arange(46) < count))
+        model = ProtoLTN(selected(data.classes, np.arange(count)))
         model.fit(data.train.features, data.train.labels)
         estimates.append(model.calibration.estimate["zsl_top1"])
     assert estimates[1] < estimates[0] - 0.3

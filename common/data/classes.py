@@ -226,21 +226,6 @@ class Classes:
             _log.warning("New classes, as the list lacks them: %s.", listing(names))
         return self.extended(names)
 
-    def subset(self, mask: np.ndarray) -> Classes:
-        """Some of the classes, with the part of the graph that lies above them."""
-        names, edges = [name for name, kept in zip(self.names, mask, strict=True) if kept], None
-        if self.graph:
-            above = {self.graph.nodes[n] for n in self.graph.lineages[np.flatnonzero(mask)].indices}
-            edges = [edge for edge in self.graph.edges if edge[1] in above] or None
-        return self.replace(
-            names=names,
-            attributes=self.attributes[mask] if self.has_attributes else None,
-            graph=edges,
-            texts={name: self.texts[name] for name in names if name in self.texts},
-            rules=None,
-            embeddings={preset: values[mask] for preset, values in self.embeddings.items()},
-        )
-
     def extended(
         self,
         names: Iterable[str],

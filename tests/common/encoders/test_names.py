@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 
 from common import Classes, catalogue, load_dataset
+from common.data.editing import selected
 from common.encoders.texts import TextEncoder
 from common.export import exportable_tokenizer
 from experiments.baselines.names import Names
@@ -78,7 +79,7 @@ def test_names_and_seen_photos_beat_siglip_alone_on_held_out_birds(real_data):
     data = load_dataset(real_data / "xlsa17/CUB", ["dinov2s", "siglip"], "none", attributes="names")
     chosen = np.flatnonzero(data.seen)[:50]
     rows = data.train.take(np.flatnonzero(np.isin(data.train.labels, chosen)))
-    classes = data.classes.subset(np.isin(np.arange(200), chosen)).embedded(data.source)
+    classes = selected(data.classes, np.unique(chosen)).embedded(data.source)
     names = np.array(data.classes.names)[rows.labels]
     held = (np.arange(len(rows)) % 3 == 0) | np.isin(rows.labels, chosen[::5])
     figures = []
