@@ -2,14 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 .PHONY: demo test lint
 
 demo: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/gzsl train
 
+# In two parts, as TensorFlow keeps the memory of every model that a process has made.
 test: $(VENV)/installed-$(EXTRAS)
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(PYTEST) tests/common
+	$(PYTEST) --ignore=tests/common
 
 lint: $(VENV)/installed-$(EXTRAS)
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import contextlib
 import functools
 import gc
 import http.server
+import importlib.util
 import io
 import json
 import logging
@@ -51,6 +52,11 @@ def quick_allocation():
     gc.set_threshold(100_000, 20, 20)
     with reusing_memory():
         yield
+
+
+@pytest.fixture
+def pretrained():
+    support.require(importlib.util.find_spec("keras_hub"), "the images extra")
 
 
 @pytest.fixture

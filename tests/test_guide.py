@@ -1,6 +1,5 @@
 """Each task of the guide, with its own commands, on files laid out as it says."""
 
-import importlib.util
 import io
 import json
 import re
@@ -29,11 +28,6 @@ def follow(gzsl, task):
 
 def table(output):
     return pd.read_csv(io.StringIO(output))
-
-
-@pytest.fixture
-def pretrained():
-    support.require(importlib.util.find_spec("keras_hub"), "the images extra")
 
 
 @pytest.fixture

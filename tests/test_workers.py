@@ -1,7 +1,6 @@
 """Two workers, as two processes on loopback."""
 
 import contextlib
-import importlib.util
 import json
 import os
 import socket
@@ -54,11 +53,6 @@ def cached(number):
     ):
         return dict(cache.execute("SELECT key, rowid FROM checked"))
     return {}
-
-
-@pytest.fixture
-def pretrained():
-    support.require(importlib.util.find_spec("keras_hub"), "the images extra")
 
 
 @pytest.mark.parametrize("change", ["grounding=network", "taxonomy_weight=1"])

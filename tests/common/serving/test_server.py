@@ -1,6 +1,5 @@
 """Real processes on loopback, from environments that hold only an export's requirements."""
 
-import importlib.util
 import io
 import shutil
 import sys
@@ -146,11 +145,6 @@ def test_the_pages_of_a_table(table, page):
     expect(page.locator("h2")).to_have_text("class 0")
     page.get_by_role("link").click()
     expect(page.get_by_text("/predict").first).to_be_visible()
-
-
-@pytest.fixture
-def pretrained():
-    support.require(importlib.util.find_spec("keras_hub"), "the images extra")
 
 
 def test_texts(pretrained, tmp_path, page):
