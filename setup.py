@@ -11,7 +11,7 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.14",
     packages=find_packages(include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)]),
     package_data={
         "experiments.report": ["*.html", "*.css"],
@@ -27,11 +27,11 @@ setup(
         "fastapi-offline>=1.7",
         "filelock>=3.13",
         "jinja2>=3.1",
-        "keras>=3.15,<4",
+        "keras>=3.16,<4",
         "ltn==2.1",
         "matplotlib>=3.8",
         "networkx>=3.2",
-        "numpy>=2",
+        "numpy>=2.3,<2.6",  # TensorFlow 2.22 does not import under 2.6.
         "onnxruntime>=1.20",
         "optuna>=4",
         "pandas>=2.3",
@@ -46,7 +46,7 @@ setup(
         "scipy>=1.13",
         "tensorboard>=2.22",
         "tensorflow>=2.22,<3",
-        "tf2onnx>=1.17",
+        "tf2onnx>=1.18",
         "threadpoolctl>=3.1",
         "tifffile>=2024.7",
         "tqdm>=4.66",
@@ -56,10 +56,9 @@ setup(
     ],
     extras_require={
         "cuda": ["tensorflow[and-cuda]"],
-        # keras-hub 0.32 does not import under Keras 3.16.
         "images": [
-            "keras-hub>=0.32",
-            "keras<3.16",
+            "keras-hub>=0.34",
+            "httpcore2<2.19",  # 2.19 overflows on a very long HF_HUB_ETAG_TIMEOUT.
             "huggingface-hub",
             "pillow-heif",
             "pycld2",

@@ -1,7 +1,5 @@
 """What a zero-shot model is made of: its hooks, its state, and the `Scorer` that they make."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Self
 
 import keras
@@ -113,10 +111,10 @@ class PrototypeModel(ReplicatedModel):
         if seen.sum() < 2:
             raise InputError(f"Training needs rows of two classes or more. Received {seen.sum()}.")
         if least is None:
-            least = min(np.quantile(counts[seen], 0.75) / 3, _ENOUGH_ROWS)
+            least = min(float(np.quantile(counts[seen], 0.75)) / 3, _ENOUGH_ROWS)
         described = seen & (self.classes.described > 0)
         choices = (described & (counts >= least), described, seen)
-        return next(mask for mask in choices if mask.sum() >= min(3, max(described.sum(), 2)))
+        return next(mask for mask in choices if mask.sum() >= np.clip(described.sum(), 2, 3))
 
     def embed(self, features: tf.Tensor) -> Embedded:
         """The rows' points, and whatever else `score_points` reads from them."""

@@ -1,7 +1,5 @@
 """Where the work runs: the device's name, and steps shared among a strategy's replicas."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

@@ -5,6 +5,7 @@ import difflib
 import importlib
 from collections.abc import Iterable, Iterator
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -30,7 +31,7 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(texts[:most]) + rest
 
 
-def counted(count: int, singular: str, plural: str | None = None) -> str:
+def counted(count: Any, singular: str, plural: str | None = None) -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 

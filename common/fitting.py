@@ -1,7 +1,5 @@
 """What `ZeroShotModel.fit` does around Keras's own: it keeps head and calibration up to date."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import random
@@ -125,7 +123,7 @@ class Fitter:
 
     def _sort_classes(self, labels: np.ndarray) -> None:
         model, counts = self.model, np.bincount(labels, minlength=len(self.model.classes))
-        check_limit("seen classes", (counts > 0).sum())
+        check_limit("seen classes", int((counts > 0).sum()))
         model.seen, model.trained = counts > 0, model.classes_that_train(counts)
         if model.trained.any() and not model.is_twin:
             model.classes.require_evidence(model.seen)

@@ -1,7 +1,5 @@
 """The Keras face of every zero-shot model: the calls that users make."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

@@ -3,8 +3,6 @@
 Such a model has `seed`, `settings`, `strategy`, `loss_terms(inputs, labels, key)` and `terms`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One reading of a user's files: what they said of them, and what was read and passed over."""
 
-from __future__ import annotations
-
 import codecs
 import logging
 from collections import defaultdict

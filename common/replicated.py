@@ -1,7 +1,5 @@
 """Keras's `compile` and training function, on one device or among a strategy's replicas."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any

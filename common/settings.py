@@ -1,7 +1,5 @@
 """Settings that check themselves. A field's default is its value in the `tuned` recipe."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import logging

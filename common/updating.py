@@ -1,7 +1,5 @@
 """What a fitted model can be given later. No weight changes, and no training row is needed."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import logging

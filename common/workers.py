@@ -1,7 +1,5 @@
 """What the machines of a multi-worker strategy tell each other. Alone, a machine hears itself."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from typing import Any

@@ -8,8 +8,6 @@ model's. After a data set, @features= names its own feature files, and @splits=N
 random choices of its unseen classes. Finished runs are kept under --out, and are not repeated.
 """
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import Any

@@ -9,8 +9,6 @@ Without it, the run's own is used. --scores judges another program by the same m
 has a row for each test row, in order, and a column for each class.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from pathlib import Path

@@ -6,8 +6,6 @@ gzsl predict --run=run --input=new_photos --where="striped and not carnivore"
 gzsl predict --run=few_shot_run --support=a_few_photos --input=new_photos
 """
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import sys

@@ -7,8 +7,6 @@ one for photos that have SigLIP's features, and one for all else, and a table th
 is for stays as it is. After a data set, @features= and @attributes= are as train's flags.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from pathlib import Path
 

@@ -6,8 +6,6 @@
 Finished runs are kept under --out, so a repeated command does only what is left.
 """
 
-from __future__ import annotations
-
 import statistics
 from pathlib import Path
 from typing import Any

@@ -3,8 +3,6 @@
 gzsl study --name=kernel --data=CUB
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from absl import flags

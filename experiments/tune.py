@@ -7,8 +7,6 @@ Repeat the command to resume, or run it several times at once on one --storage. 
 with --set stay fixed. The first trial is the recipe as it stands, and no test row is read.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from absl import flags

@@ -1,7 +1,5 @@
 """CADA-VAE (Schönfeld et al., 2019), as Eq. 2 to 5 of the graph-prior paper state it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import keras

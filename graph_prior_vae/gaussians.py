@@ -1,7 +1,5 @@
 """Diagonal Gaussians, and the closed forms of the paper's equations on them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -17,7 +15,7 @@ class Gaussian(NamedTuple):
         return Gaussian(*(tf.gather(part, rows) for part in self))
 
     def split(self, count: int) -> list[Gaussian]:
-        return list(map(Gaussian, *(tf.split(part, count) for part in self)))
+        return list(map(Gaussian, *(tf.split(part, count) for part in self), strict=True))
 
     def sample(self, key: tf.Tensor, sampler: str) -> tf.Tensor:
         """One point from each row.

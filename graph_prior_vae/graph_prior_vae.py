@@ -1,7 +1,5 @@
 """The graph-prior VAE: CADA-VAE with the ranking terms of Eq. 6 to 10."""
 
-from __future__ import annotations
-
 import keras
 import numpy as np
 import tensorflow as tf

@@ -1,7 +1,5 @@
 """The predicate `has(x, attribute)`: a classifier for each attribute, and what each class wants."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import keras

@@ -1,7 +1,5 @@
 """Any number of rules as one formula of product logic, in a few large operations."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple

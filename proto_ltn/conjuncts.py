@@ -5,8 +5,6 @@ Truths are kept as logarithms, in which product logic's `and` is a sum, and a we
 power of the truth, is a factor. A new conjunct is a subclass here, and a line in `conjuncts_of`.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple

@@ -1,7 +1,5 @@
 """N-way K-shot episodes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -47,7 +45,7 @@ class EpisodeSampler:
                 f"examples, and {shots} shots with a query need {shots + 1}."
             )
         self.ways, self.shots, self.seed = ways, shots, seed
-        self.queries = int(min(queries, sizes.min() - shots))
+        self.queries = min(queries, int(sizes.min()) - shots)
         self._members = np.split(np.argsort(numbers, kind="stable"), sizes.cumsum()[:-1])
 
     def __iter__(self) -> Iterator[np.ndarray]:

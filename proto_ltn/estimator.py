@@ -1,7 +1,5 @@
 """PROTO-LTN as a scikit-learn classifier."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """PROTO-LTN for few-shot learning (section III-C)."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Sequence

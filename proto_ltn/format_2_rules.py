@@ -1,7 +1,5 @@
 """Format 2 gave a class's rule another meaning. Runs that were saved in it keep their scores."""
 
-from __future__ import annotations
-
 import functools
 import math
 import statistics

@@ -1,7 +1,5 @@
 """The knowledge base that the zero-shot and the few-shot model both satisfy."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -4,8 +4,6 @@ Like the kernel's, it can `embed` features, `describe` classes, `place` those de
 the regulariser of Eq. 2 as its `penalty`.
 """
 
-from __future__ import annotations
-
 import keras
 import numpy as np
 import tensorflow as tf

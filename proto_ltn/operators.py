@@ -1,7 +1,5 @@
 """Fuzzy connectives and quantifiers: `ltn`'s wrappers, around aggregators that stay finite."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from typing import Any

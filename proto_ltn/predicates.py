@@ -1,7 +1,5 @@
 """The `isOfClass` predicate, and the two groundings of its nearness. They compute log-truths."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The truth of rules, and the conjunct "obeys the rule"."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Collection, Sequence
 from typing import Any

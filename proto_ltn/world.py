@@ -1,7 +1,5 @@
 """The grounded variables that an axiom speaks about (Eq. 5 to 15)."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from functools import cached_property

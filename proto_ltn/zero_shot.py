@@ -1,7 +1,5 @@
 """PROTO-LTN for generalized zero-shot learning (section III-D)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Self
 

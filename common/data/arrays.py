@@ -1,9 +1,7 @@
 """Checks and conversions for the arrays that users hand in."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +58,7 @@ def traced(features: Any, source: Any) -> Any:
     return features
 
 
-Features: TypeAlias = np.ndarray | Selection
+type Features = np.ndarray | Selection
 
 
 def take(features: Features, rows: np.ndarray) -> Features:

@@ -1,7 +1,5 @@
 """Stands in for what a class table leaves unknown, from what it says of the other classes."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 

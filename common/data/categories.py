@@ -1,7 +1,5 @@
 """A column of categories is one column for each: `colour` gives `colour=red` and `colour=blue`."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Collection, Sequence

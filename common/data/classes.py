@@ -1,7 +1,5 @@
 """What is known about the classes without any example: names, attributes and a graph."""
 
-from __future__ import annotations
-
 import functools
 import logging
 from collections.abc import Iterable, Mapping, Sequence

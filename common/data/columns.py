@@ -1,7 +1,5 @@
 """What a table's columns are, as the user said it or a run found it."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The one form that all data takes, wherever it came from."""
 
-from __future__ import annotations
-
 import dataclasses
 import hashlib
 import json

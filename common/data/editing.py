@@ -1,7 +1,5 @@
 """Classes with some removed, renamed or described afresh."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

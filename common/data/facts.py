@@ -1,7 +1,5 @@
 """What each name in a rule stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 

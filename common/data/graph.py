@@ -1,7 +1,5 @@
 """The label graph: any directed acyclic graph over class names, from parent to child."""
 
-from __future__ import annotations
-
 import functools
 import logging
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """The one rule for labels: when an integer is a class's name, and when its position."""
 
-from __future__ import annotations
-
 import contextlib
 import difflib
 import re

@@ -128,7 +128,7 @@ def summarises(name: str, row: np.ndarray, above: np.ndarray) -> bool:
         return bool(unmistakable or is_named)
     if not STATISTIC.fullmatch(plain(name)):
         return False
-    statistics = [f(above, axis=0) for f in (np.mean, np.median, np.min, np.max, np.std)]
+    statistics: list[Any] = [f(above, axis=0) for f in (np.mean, np.median, np.min, np.max, np.std)]
     statistics += [above.std(axis=0, ddof=1), np.count_nonzero(above, axis=0), len(above)]
     return any(np.allclose(row, value, atol=tolerance + 0.05) for value in statistics)
 

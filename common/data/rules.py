@@ -1,19 +1,16 @@
 """Rules: names and comparisons, joined by `and`, `or`, `not` and brackets."""
 
-from __future__ import annotations
-
 import array
 import ast
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from common.errors import InputError
 from common.limits import check_limit
 
-T = TypeVar("T")
 _NAME, _NUMBER = r"`[^`]+`|\w+", r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])"
 _FACT = re.compile(
     rf"(?:(?P<bound>{_NUMBER})\s*(?P<order>[<>]=?)\s*)?(?P<name>{_NAME})"
@@ -64,7 +61,7 @@ class Rule:
             source = " ".join(_FACT.sub(self._placeholder, source).split())
             self._tree = ast.parse(source, mode="eval").body
             self.facts()
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, RecursionError, MemoryError:
             raise InputError(f"Cannot read the rule {text!r}. {_FORM}") from None
 
     def _placeholder(self, found: re.Match[str]) -> str:
@@ -93,7 +90,7 @@ class Rule:
         self.comparisons[name] = Comparison.of(subject, sign, float(number))
         return self._named(name)
 
-    def fold(
+    def fold[T](
         self,
         literal: Callable[[str, bool], T],
         all_of: Callable[[Sequence[T]], T],

@@ -3,8 +3,6 @@
 No seed, no order of rows, columns or classes, and no constant column changes it.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

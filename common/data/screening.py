@@ -1,7 +1,5 @@
 """Training rows that would mislead a fit: copies, and rows with a wild value."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 

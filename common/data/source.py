@@ -1,7 +1,5 @@
 """Where features come from, so that a model can check what it is given later."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath

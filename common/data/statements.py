@@ -1,7 +1,5 @@
 """From a class table as it was written, with its categories, sentences and rules, to numbers."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Where a pretrained model's files are, and which weights they hold."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib

@@ -1,7 +1,5 @@
 """Whether texts are English, and so which pretrained models read them by default."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Sequence

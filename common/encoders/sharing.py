@@ -1,7 +1,5 @@
 """Which worker computes which item's features, and how the others get them."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """What a text model's own files say of how to use it."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

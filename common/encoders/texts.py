@@ -1,7 +1,5 @@
 """Texts to features of length one, through a sentence model or SigLIP's text tower."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import hashlib

@@ -1,7 +1,5 @@
 """SentencePiece's tokenizer in TensorFlow's own ops, for an export of a multilingual model."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Mapping
 from typing import Any

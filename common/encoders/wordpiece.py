@@ -1,7 +1,5 @@
 """BERT's tokenizer in TensorFlow's own ops, so that an export of texts needs nothing else."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Mapping
 from typing import Any

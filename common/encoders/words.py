@@ -1,7 +1,5 @@
 """Classes' names and sentences, as a text model is to read them."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence

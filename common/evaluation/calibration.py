@@ -1,7 +1,5 @@
 """The offset, the temperature and what is familiar, fitted on held-out scores."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The contract that every zero-shot model keeps, as checks that a user's own can be put through."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable
 from pathlib import Path

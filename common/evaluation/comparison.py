@@ -23,7 +23,7 @@ class Interval(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, draws: np.ndarray) -> "Interval":
+    def of(cls, draws: np.ndarray) -> Interval:
         return cls(float(draws[0]), *np.quantile(draws[1:], [0.025, 0.975]).tolist())
 
 

@@ -1,7 +1,5 @@
 """The one cross-validation, which serves the search, calibration, the estimate and `tune`."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -112,7 +110,7 @@ class CrossValidation:
         if not self.epochs and len(self.rows) > _SOLVED_ROWS:
             self.rows = self.rows.take(balanced_sample(self.rows.labels, _SOLVED_ROWS, seed, 5))
         if count is None:
-            count = fold_count(self.among.sum(), trains=self.epochs > 0)
+            count = fold_count(int(self.among.sum()), trains=self.epochs > 0)
         return [self._sampled(fold) for fold in validation_folds(self.rows.labels, count, seed)]
 
     def _sampled(self, fold: Fold) -> Fold:
@@ -137,7 +135,7 @@ class CrossValidation:
 
     @property
     def can_search(self) -> bool:
-        return self.measures_harmonic and self.among.sum() >= _LEAST_CLASSES
+        return self.measures_harmonic and int(self.among.sum()) >= _LEAST_CLASSES
 
     def fold_model(
         self,

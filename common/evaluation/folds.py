@@ -1,7 +1,5 @@
 """Validation folds that imitate the generalized task from training rows alone."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -5,8 +5,6 @@ unseen and on seen classes when all compete, and H is their harmonic mean. Each 
 classes, not rows. All are fractions here; commands print percent.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

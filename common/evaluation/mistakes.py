@@ -1,7 +1,5 @@
 """How near the wrong answers come: in rank, and in the label graph."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph

@@ -1,7 +1,5 @@
 """How far to believe a pile on this problem. Each fold's held-out rows make one."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The figures that are made of a fitted model's scores."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple

@@ -1,7 +1,7 @@
 """Chooses settings by coordinate ascent on validation folds."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
@@ -10,10 +10,8 @@ from common.evaluation.cross_validation import CrossValidation
 from common.evaluation.metrics import Verdicts
 from common.settings import ZeroShotSettings
 
-S = TypeVar("S", bound=ZeroShotSettings)
 
-
-class Search(Generic[S]):
+class Search[S: ZeroShotSettings]:
     """Starts from `best`, and changes only what `given` leaves to the data.
 
     Attributes:

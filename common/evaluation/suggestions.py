@@ -1,7 +1,5 @@
 """The rows most worth a label: each is like many doubtful rows that no earlier one is like."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A classifier for each attribute."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

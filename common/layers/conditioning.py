@@ -1,17 +1,13 @@
 """Powers and scales for features and attributes, so that distances between them mean something."""
 
-from typing import TypeVar
-
 import numpy as np
 import tensorflow as tf
 
 from common.data.arrays import Features, chunks, unit
 from common.settings import ZeroShotSettings
 
-S = TypeVar("S", bound=ZeroShotSettings)
 
-
-def first_guess(settings: S, features: Features, attributes: np.ndarray) -> S:
+def first_guess[S: ZeroShotSettings](settings: S, features: Features, attributes: np.ndarray) -> S:
     """Fills in the conditioning that `settings` leaves open, from the look of the data.
 
     Many non-negative columns are a network's activations: they gain from a root, and a row's

@@ -2,15 +2,13 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from common import devices
-
-Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
 class State(keras.layers.Layer):
@@ -64,7 +62,7 @@ class State(keras.layers.Layer):
             else:
                 setattr(self._held, name, self._variable(name, tensor))
 
-    def read(self, record: type[Record]) -> Record:
+    def read[Record: tuple[Any, ...]](self, record: type[Record]) -> Record:
         """The variables that are the fields of a named tuple, as one."""
         fields = record._fields  # type: ignore[attr-defined]
         return record(*(tf.convert_to_tensor(getattr(self._held, name).value) for name in fields))

@@ -1,7 +1,5 @@
 """Getting rows into and out of batches: `tf.data`, Keras's `PyDataset` and generators."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any

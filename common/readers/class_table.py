@@ -1,7 +1,5 @@
 """The class table: a name for each class, and any attributes, sentence, rule or parents."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from collections.abc import Collection, Sequence

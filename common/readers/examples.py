@@ -1,7 +1,5 @@
 """A folder's examples: its tables, each perhaps in shards, or else its folders of photos."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 import re

@@ -1,7 +1,5 @@
 """The rows and batches among the arguments of Keras's `fit`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A user's own folder: its files by name, and which of them describe the classes."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Labelled photos or rows for a model that is already fitted. They need no class table."""
 
-from __future__ import annotations
-
 import functools
 from pathlib import Path
 

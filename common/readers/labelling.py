@@ -1,7 +1,5 @@
 """What a file's label means: a class's name, an id, a position, no label, or a mistake."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from collections import Counter

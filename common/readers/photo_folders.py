@@ -1,7 +1,5 @@
 """Which of the folders above a photo is its class, and which its part."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

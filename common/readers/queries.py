@@ -1,7 +1,5 @@
 """Tables of rows that a fitted model is to classify."""
 
-from __future__ import annotations
-
 import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -4,8 +4,6 @@ The user's word comes first, then a run's, then the header, then the cells. Wher
 doubt, the message names the flag that settles it.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Sequence
 from statistics import median

@@ -1,7 +1,5 @@
 """One table of examples: a label, perhaps a split, and each row's features, texts or photo."""
 
-from __future__ import annotations
-
 import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence

@@ -1,7 +1,5 @@
 """From the entries of tables or of photo folders to labelled rows of features."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path

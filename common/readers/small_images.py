@@ -1,7 +1,5 @@
 """A folder of small images for few-shot learning, split by class."""
 
-from __future__ import annotations
-
 import re
 import tarfile
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """A user's own folder as a data set."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import functools

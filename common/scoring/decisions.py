@@ -1,7 +1,5 @@
 """Which classes and nodes of the graph may be answers, and how reliable answers are."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """How well a row fits its best class, as a rank among held-out rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

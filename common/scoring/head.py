@@ -1,7 +1,5 @@
 """The head that every model shares: the evidence and the numbers of `posterior`, as variables."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What closed forms need from the rows: each class's count and sum, and the spread within."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import math

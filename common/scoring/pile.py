@@ -5,8 +5,6 @@ climbed as EM does (Nigam et al., 2000): rows are shared out among the classes, 
 follows. One number, the pile's `worth` from 0 to 1, says how far it is believed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

@@ -4,8 +4,6 @@ These are plain functions, which a fitted model and the episodes that train its 
 Each takes any leading axes.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import tensorflow as tf

@@ -1,7 +1,5 @@
 """From scores to the columns that `predict` and the server give. It needs only NumPy."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From features to calibrated scores, in bounded memory."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator

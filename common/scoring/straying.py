@@ -1,7 +1,5 @@
 """How far a reading strays, whichever way."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

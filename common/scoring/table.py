@@ -1,7 +1,5 @@
 """What scoring needs of the classes, and of the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

@@ -28,7 +28,7 @@ class Whitener(NamedTuple):
         parts = [tf.matmul(values[:, :end], self.matrix[:end, start:end]) for start, end in strips]
         return tf.concat(parts, axis=1)
 
-    def times(self, factor: float) -> "Whitener":
+    def times(self, factor: float) -> Whitener:
         return Whitener(
             self.matrix * np.float32(factor), self.scale * np.float32(factor), self.axes
         )

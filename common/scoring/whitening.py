@@ -1,7 +1,5 @@
 """The embedding under which plain distances weigh each direction by how much it tells."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import keras

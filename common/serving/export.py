@@ -1,7 +1,5 @@
 """A fitted model as a folder that answers with ONNX Runtime, without gzsl or TensorFlow."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from importlib.metadata import version

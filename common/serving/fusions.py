@@ -20,29 +20,24 @@ def _replace(graph: Any, old: Any, kind: str, inputs: list[str], **options: Any)
 
 
 def layer_norms(graph: Any, nodes: list[Any]) -> list[Any]:
-    """Keras writes x * inv + (-mean * inv + beta), with inv = gamma * rsqrt(variance + epsilon)."""
+    """Keras writes (x - mean) * (rsqrt(variance + epsilon) * gamma) + beta."""
     root = _op("Rsqrt", _op("Add|AddV2", "*", _op("Const", name="epsilon")))
-    scaled = _op("Mul", "*", _op("Mul", root, _op("Const", name="gamma")), name="scaled")
-    mean = _op("Neg", _op("Mean", "*", _op("Const", name="axes"), name="mean"))
-    shift = _op("Add|AddV2", _op("Mul", mean, "*"), _op("Const", name="beta"))
-    for found in list(GraphMatcher(_op("Add|AddV2", scaled, shift, name="end")).match_ops(nodes)):
-        x, (gamma, beta, epsilon, axes) = (
-            found.get_op("scaled").input[0],
-            (
-                found.get_op(name).get_tensor_value(as_list=False)
-                for name in ("gamma", "beta", "epsilon", "axes")
-            ),
-        )
+    mean = _op("Mean", "*", _op("Const", name="axes"), name="mean")
+    factor = _op("Mul", root, _op("Const", name="gamma"))
+    scaled = _op("Mul", _op("Sub", "*", mean, name="centred"), factor)
+    pattern = _op("Add|AddV2", scaled, _op("Const", name="beta"), name="end")
+    for found in list(GraphMatcher(pattern).match_ops(nodes)):
+        names = ("gamma", "beta", "epsilon", "axes")
+        gamma, beta, epsilon, axes = (found.get_op(n).get_tensor_value(False) for n in names)
+        x, end = found.get_op("centred").input[0], found.get_op("end")
         is_last = np.ravel(axes).tolist() in ([-1], [(graph.get_rank(x) or 0) - 1])
         if is_last and found.get_op("mean").input[0] == x and gamma.size == gamma.shape[-1]:
-            end = found.get_op("end")
             weights = [
-                graph.make_const(f"{end.name}_{n}", w.ravel()).output[0]
-                for n, w in enumerate((gamma, beta))
+                graph.make_const(f"{end.name}_{number}", values.ravel()).output[0]
+                for number, values in enumerate((gamma, beta))
             ]
-            _replace(
-                graph, end, "LayerNormalization", [x, *weights], attr={"epsilon": float(epsilon)}
-            )
+            attributes = {"epsilon": float(epsilon)}
+            _replace(graph, end, "LayerNormalization", [x, *weights], attr=attributes)
     return graph.get_nodes()
 
 

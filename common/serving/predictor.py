@@ -1,7 +1,5 @@
 """Answers from an ONNX export. Each input succeeds or fails on its own."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

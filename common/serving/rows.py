@@ -1,7 +1,5 @@
 """A request's rows, which are objects by column name, as features or as texts."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What a practitioner would try first. These know only classes with rows."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

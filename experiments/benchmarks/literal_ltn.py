@@ -1,7 +1,5 @@
 """PROTO-LTN as the paper writes it, on plain `ltn`, run eagerly: the baseline and the oracle."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import keras

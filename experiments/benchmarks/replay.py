@@ -1,6 +1,8 @@
 """Runs what `stablehlo` wrote through JAX's XLA client, checks it, and times it beside PyTorch.
 
 python -m experiments.benchmarks.replay FOLDER
+
+It reads nothing else of gzsl's but the baseline, so an older Python will do.
 """
 
 import importlib
@@ -17,7 +19,6 @@ import numpy as np
 import torch
 
 from experiments.benchmarks.torch_cada_vae import TorchCadaVAE
-from experiments.shared.models import light_object
 
 
 def milliseconds(step: Callable[[], Any], wait: Callable[[Any], Any], calls: int = 300) -> float:
@@ -53,9 +54,8 @@ def replay(path: Path) -> str:
     return f"{line}, largest relative difference {error:.1e}"
 
 
-def torch_milliseconds(saved: Any) -> float:
+def torch_milliseconds(saved: Any, paper: Any) -> float:
     """The baseline, at the paper's widths and with random weights."""
-    paper = light_object("graph_prior_vae.settings:CadaVAESettings").from_recipe("paper")
     features, labels, attributes = saved["arr_0"], saved["arr_1"], saved["attributes"]
 
     def dense(inputs: int, units: int) -> Any:
@@ -78,7 +78,10 @@ def main(folder: str) -> None:
     for path in sorted(Path(folder).glob("*.mlir")):
         print(replay(path), flush=True)
     saved = np.load(Path(folder) / "CadaVAE.npz")
-    print(f"CADA-VAE in eager PyTorch {torch.__version__}: {torch_milliseconds(saved):.3f} ms")
+    paper = SimpleNamespace(**json.loads((Path(folder) / "settings.json").read_bytes()))
+    print(
+        f"CADA-VAE in eager PyTorch {torch.__version__}: {torch_milliseconds(saved, paper):.3f} ms"
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """The `scale` suite: many rows, columns or classes."""
 
-from __future__ import annotations
-
 import shutil
 from pathlib import Path
 

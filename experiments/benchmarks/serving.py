@@ -1,7 +1,5 @@
 """The `serving` suite: the commands, and all that a fitted model does."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable

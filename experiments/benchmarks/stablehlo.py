@@ -5,8 +5,6 @@ python -m experiments.benchmarks.stablehlo CUB_DIR res50 FOLDER
 `replay` then runs them where there is JAX but no TensorFlow.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import sys
@@ -83,6 +81,7 @@ def main(place: str, stem: str, out: str) -> None:
     for kind in (ProtoLTN, CadaVAE, GraphPriorVAE):
         model = kind(data.classes, "paper", folds=0)
         write_training(folder / kind.__name__, model, features, labels)
+    (folder / "settings.json").write_text(json.dumps(model.settings.as_dict()))
     default = ProtoLTN(data.classes)
     default.fit(features, labels)
     write_episodes(folder / "episodes", default)

@@ -1,7 +1,5 @@
 """Timing contenders in turn, so that a change in the machine's load falls on all alike."""
 
-from __future__ import annotations
-
 import statistics
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """The `training` suite: epochs of the paper recipes, beside the baselines."""
 
-from __future__ import annotations
-
 import importlib.util
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Section 4.1 of the graph paper: epsilon is tuned on validation, by random search."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

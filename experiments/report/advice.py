@@ -1,7 +1,5 @@
 """Which classes are described too alike."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

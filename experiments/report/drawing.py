@@ -1,7 +1,5 @@
 """Figures that show in a notebook and in a page, and maps whose names do not overlap."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import io

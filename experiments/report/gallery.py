@@ -1,7 +1,5 @@
 """The mistakes themselves: each with its photo or text, and the attributes that decided it."""
 
-from __future__ import annotations
-
 import base64
 import io
 from collections import Counter
@@ -159,7 +157,7 @@ def _reasons(
 def _thumbnail(path: Path) -> str | None:
     try:
         image = decode(path.read_bytes(), path)
-    except (OSError, InputError):  # It has gone since its features were made.
+    except OSError, InputError:  # It has gone since its features were made.
         return None
     image.thumbnail(_THUMBNAIL)
     image.save(jpeg := io.BytesIO(), "JPEG", quality=80)

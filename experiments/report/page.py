@@ -1,7 +1,5 @@
 """Gathers what a zero-shot report shows, and fills in its template."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The report's plots. Each is a Matplotlib figure, which a notebook shows and `savefig` writes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

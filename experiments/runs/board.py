@@ -1,7 +1,5 @@
 """What a run gives TensorBoard: scalars, its settings (HParams) and its prototypes (Projector)."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence

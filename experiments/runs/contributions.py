@@ -1,7 +1,5 @@
 """What each kind of evidence is worth to a model: the H that is lost without it."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The changes that `gzsl update` makes to a run's classes and to the rows that it keeps."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter
 from collections.abc import Sequence

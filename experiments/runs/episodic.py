@@ -1,7 +1,5 @@
 """One few-shot run, from data to a finished run folder."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import hashlib

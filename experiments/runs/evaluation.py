@@ -1,7 +1,5 @@
 """A saved run on labelled rows: its figures, and a folder with their report."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from pathlib import Path

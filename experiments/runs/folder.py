@@ -1,7 +1,5 @@
 """The run folder: claimed by one process, resumable, and never overwritten."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import importlib.metadata

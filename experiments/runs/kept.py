@@ -1,7 +1,5 @@
 """The rows that a run keeps beside its model, so that `update` can edit them and fit again."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Callbacks that show a run's progress and keep its checkpoints."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

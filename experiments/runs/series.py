@@ -1,7 +1,5 @@
 """Many runs under one folder, for `compare` and `reproduce`. Finished ones are only read."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The search behind `gzsl tune`, on Optuna."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -1,7 +1,5 @@
 """`gzsl update`: from a finished run and some changes to a new run folder."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path

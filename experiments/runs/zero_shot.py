@@ -1,7 +1,5 @@
 """One zero-shot run, from a data set or a fitted model to a finished run folder."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a command says of its devices, and the strategy that `--strategy` names."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib.util
 import os

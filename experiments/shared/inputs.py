@@ -1,7 +1,5 @@
 """Whatever `predict` is given, as a stream of feature tables."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path

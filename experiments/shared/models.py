@@ -1,7 +1,5 @@
 """From a model's name to its class and its settings, and users' own modules."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.machinery
 import importlib.util

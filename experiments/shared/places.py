@@ -1,7 +1,5 @@
 """A data set on the command line, with options of its own: `CUB@features=res50@splits=10`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -1,7 +1,5 @@
 """From a model's name, a recipe and `--set` to settings; and recipe files."""
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 import json

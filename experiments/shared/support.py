@@ -1,7 +1,5 @@
 """A few-shot run's answers, among the classes of a support folder."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Which of the kernel grounding's settings a problem has a use for, and which are left open."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

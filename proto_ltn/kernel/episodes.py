@@ -1,7 +1,5 @@
 """An episode's rows and classes, reduced to what no trained setting changes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The kernel grounding's variables, and the fit that fills them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How alike two classes are, by all that describes them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Trains the starting values, on many small problems cut from data sets' training rows."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 These are plain functions, which episodes and the final fit share. Each takes any leading axes.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

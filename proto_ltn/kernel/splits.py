@@ -1,7 +1,5 @@
 """Which classes play unseen in each episode, and which rows are held out. No seed has a say."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 `gzsl pretrain` writes the slopes, from many problems at once.
 """
 
-from __future__ import annotations
-
 import functools
 import json
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The episodes' knowledge base, and the compiled step that climbs it."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any, NamedTuple
 

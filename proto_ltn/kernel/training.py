@@ -1,7 +1,5 @@
 """Trains the settings on episodes, which then also calibrate the model and give its estimate."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 

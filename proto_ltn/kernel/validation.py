@@ -1,7 +1,5 @@
 """The episodes that trained the settings, as the model's validation folds."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The settings that episodes train, as tensors, and the coordinates in which they move."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

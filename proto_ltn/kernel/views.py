@@ -3,8 +3,6 @@
 Each is whitened, and the embedding is all of them side by side, each with its weight.
 """
 
-from __future__ import annotations
-
 import itertools
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A block of a table's rows, as text and as numbers."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Where the table lies in a text: its delimiter, its header, and any notes beneath it."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import io

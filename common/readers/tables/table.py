@@ -1,7 +1,5 @@
 """A table's headers and first rows, and then its contents a block at a time."""
 
-from __future__ import annotations
-
 import functools
 import io
 from collections import Counter
