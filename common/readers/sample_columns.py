@@ -106,7 +106,8 @@ def raw_columns(table: Table, taken: Collection[int | None]) -> tuple[list[int],
     if told.text or told.photo:
         texts, photos = texts if told.text else [], photos if told.photo else []
     if not texts and not photos:
-        others = [c for c in table.columns if c not in taken and c not in bookkeeping(table)]
+        taken = {*taken, *bookkeeping(table)}
+        others = [column for column in table.columns if column not in taken]
         photos = _photo_columns(table, others)
         texts = _text_columns(table, [c for c in others if c not in photos], bool(photos))
     if len(photos) + bool(texts) > 1:

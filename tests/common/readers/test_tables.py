@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 from common import InputError, load_dataset
 from common.numerals import parse_number
+from common.readers.charsets import read_text
 from common.readers.class_table import read_class_table
 from common.readers.graph_table import read_graph
+from common.reading import Reading
 from tests import support
 
 CLEAN = "class,size,fur\nNA,1.5,0\nNone,-2,1\n007,1234.25,0\nÉlan,0.5,1\n"
@@ -249,3 +251,10 @@ def test_an_unknown_label_or_split_is_named_with_its_row(tmp_path):
     saved(tmp_path / "samples.csv", "class,split,x\nfox,spare,1\n")
     with pytest.raises(InputError, match=r"row 2.*not 'spare'"):
         load_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1251"])
+def test_an_encoding_shows_even_after_a_million_plain_bytes(tmp_path, encoding):
+    text = "1,2\n" * 300_000 + "полосатая кошка с длинным хвостом\n"
+    (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a.csv", Reading()) == text
