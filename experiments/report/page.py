@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,6 @@ def render(
     content["suggestions"] = gallery.of_pile(model, pile) if pile else []
     content["sentences"] = in_words(results)
     content["published"] = published and dict(zip(FIGURES, published, strict=True))
-    content["automation"] = _automation(model, rows if tested else None)
     verdicts, offset = tested, 0.0
     if tested:
         content["cards"] = gallery.of_test_rows(model, rows, tested.predictions())
@@ -49,11 +49,16 @@ def render(
         if len(set(verdicts.of_seen_class)) == 2:
             content["curve"] = plots.curve_of(verdicts, offset).address
             content["area"] = 100 * verdicts.curve().area()
-    if graph and model.SETTINGS.PLOT == "graph":
-        content["graph_map"] = plots.graph_map(model).address
-    elif model.trained.any():
-        some = rows.take(np.arange(0, len(rows), len(rows) // _MAPPED_ROWS + 1))
-        content["prototype_map"] = plots.prototype_map(model, some.features, some.labels).address
+    with ThreadPoolExecutor(1) as thread:  # A map takes only one core.
+        automation = thread.submit(_automation, model, rows if tested else None)
+        if graph and model.SETTINGS.PLOT == "graph":
+            content["graph_map"] = plots.graph_map(model).address
+        elif model.trained.any():
+            some = rows.take(np.arange(0, len(rows), len(rows) // _MAPPED_ROWS + 1))
+            content["prototype_map"] = plots.prototype_map(
+                model, some.features, some.labels
+            ).address
+    content["automation"] = automation.result()
     if curves:
         content["losses"] = plots.loss_curves(curves).address
     return fill(results, **content)

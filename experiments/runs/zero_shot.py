@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -221,10 +222,13 @@ def _finish(
     kept: KeptRows | None,
     facts: dict[str, Any],
 ) -> dict[str, Any]:
-    with run.phase("save"):
-        runs.save_model(model, run.folder / runs.MODEL)
-        if kept:
-            kept.save(run.folder)
+    with ThreadPoolExecutor(1) as thread:  # Compiling the scorer takes a second of one core.
+        tested = thread.submit(evaluate_rows, model, data.test) if len(data.test) else None
+        with run.phase("save"):
+            runs.save_model(model, run.folder / runs.MODEL)
+            if kept:
+                kept.save(run.folder)
+        worth = contributions.of_descriptions(model)
     calibration = model.calibration
     estimate = calibration.estimate if calibration else None
     ends = (calibration.estimate_range if calibration else None) or {}
@@ -232,14 +236,13 @@ def _finish(
     shots = run.identity["settings"].get("shots", 0)
     verdicts, harmonic, measured = None, np.nan, runs.percent(estimate or {})
     with run.phase("evaluate"):
-        if len(data.test):
-            evaluation = evaluate_rows(model, data.test)
+        if tested:
+            evaluation = tested.result()
             verdicts, harmonic = evaluation.verdicts, evaluation.figures["harmonic"]
             measured = printed_figures(evaluation, model.classes.graph)
             write_predictions(
                 run.folder, verdicts, model.classes.names, data.test, evaluation.chances
             )
-        worth = contributions.of_descriptions(model)
         worth += contributions.of_additions(model, data.test, harmonic, examples)
     headline = dict.fromkeys(FIGURES) | measured
     results = {
