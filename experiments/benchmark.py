@@ -31,7 +31,9 @@ FLAGS = flags.FLAGS
 def main() -> None:
     catalogue.locate(FLAGS.data, FLAGS.features)
     if "encoders" in FLAGS.suite and not importlib.util.find_spec("transformers"):
-        raise InputError('The encoders suite needs: pip install ".[images]" transformers torch')
+        raise InputError(
+            'The encoders suite needs: pip install ".[images]" transformers torchvision'
+        )
     data = options.dataset("auto")
     from experiments.benchmarks import encoders, scale, server, serving, training
     from experiments.benchmarks.timing import alternately
@@ -46,7 +48,7 @@ def main() -> None:
             groups = {
                 "training": training.training(data, Path(scratch)),
                 "serving": serving.serving(data, Path(scratch)),
-                "encoders": encoders.encoders(),
+                "encoders": encoders.encoders(Path(scratch)),
                 "server": server.server(data, Path(scratch)),
                 "scale": scale.scale(Path(scratch)),
             }[suite]

@@ -122,6 +122,11 @@ class Encoder:
         cache.put(fresh)
         return fresh, [str(job.exception()) for job in jobs.values() if job.exception()]
 
+    def uncached(self, items: Sequence[Any]) -> np.ndarray:
+        """Their features, computed afresh, as a benchmark needs them."""
+        with ThreadPoolExecutor() as pool:
+            return self._compute(list(pool.map(self._load, items)))
+
     def features(self, items: Sequence[Any]) -> Iterator[np.ndarray]:
         """Blocks of features in the order of `items`. Only those new to the cache are computed.
 

@@ -16,6 +16,20 @@ from experiments.benchmarks.timing import Groups, Work, gzsl, python
 from experiments.runs.zero_shot import save_run
 from proto_ltn import ProtoLTN
 
+_PROGRAM = """
+import contextlib, os, sys
+*arguments, kind = sys.argv[1:]
+with contextlib.ExitStack() as stack:
+    if kind == "binary":
+        os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
+        from experiments.shared import allocator, cli
+        cli.start_tensorflow()
+        stack.enter_context(allocator.reusing_memory())
+    import common, proto_ltn
+    data = common.load_dataset(arguments[0], arguments[1:])
+    proto_ltn.ProtoLTN(data.classes).fit(data.train.features, data.train.labels)
+"""
+
 
 def serving(data: Dataset, scratch: Path) -> Groups:
     """Scoring, adding classes, reading a table, and how fast the commands answer."""
@@ -67,6 +81,12 @@ def serving(data: Dataset, scratch: Path) -> Groups:
     yield [
         Work("The default `fit`", fitting(Source())),
         Work("The same, with the columns as two views", fitting(Source.joined(halves))),
+    ]
+
+    program = ("-c", _PROGRAM, place["data"], *several(place["features"]))
+    yield [
+        Work("A program that loads and fits, as the binaries run it", python(*program, "binary")),
+        Work("The same, as a user's own", python(*program, "own")),
     ]
 
     names = (f"new {number}" for number in itertools.count())

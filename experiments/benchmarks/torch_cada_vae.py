@@ -25,7 +25,7 @@ class TorchCadaVAE:
         self.attributes, self.weights = torch.tensor(model.classes.attributes), weights
         parameters = [p for net in self.encoders + self.decoders for p in net.parameters()]
         self.optimizer = torch.optim.Adam(
-            parameters, model.settings.learning_rate, amsgrad=model.settings.amsgrad
+            parameters, model.settings.learning_rate, amsgrad=model.settings.amsgrad, fused=True
         )
 
     def loss(self, features: np.ndarray, labels: np.ndarray, noise: Any = None) -> Any:
