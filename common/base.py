@@ -59,7 +59,7 @@ class PrototypeModel(ReplicatedModel):
         self.pile_hashes = self.labelled_hashes = np.zeros(0, np.uint64)
         self.width = 0
         self.calibration: Calibration | None = None
-        self.transductive = self.is_twin = False
+        self.transductive = self.is_clone = False
         self.optimizer: Any = None  # A closed form never has one.
         self.epochs_done = keras.Variable(0, dtype="int64", trainable=False, name="epochs_done")
         self.described = State(descriptions=np.zeros((0, 0)))
@@ -221,14 +221,14 @@ class PrototypeModel(ReplicatedModel):
         self.head.store(cosine=bool(chosen.directions), crowding=crowding)
         self.head.weigh_descriptions(self.trained, self.classes.described)
 
-    def twin(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
+    def clone(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
         """An untrained model of this kind for a fold. Only a transductive one reads `held_out`."""
         known = {"classes": self.classes, "seed": self.seed, "source": self.source}
-        twin = type(self)(**{**known, **settings.as_dict(), **arguments})
-        twin.is_twin, twin.history = True, None
+        clone = type(self)(**{**known, **settings.as_dict(), **arguments})
+        clone.is_clone, clone.history = True, None
         if self.compiled:
-            twin.compile(type(self.optimizer).from_config(self.optimizer.get_config()))
-        return twin
+            clone.compile(type(self.optimizer).from_config(self.optimizer.get_config()))
+        return clone
 
     def forget_compiled(self) -> None:
         """Compiled functions hold the variables that they were traced with."""

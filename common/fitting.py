@@ -55,7 +55,7 @@ class Fitter:
     Attributes:
         rows: Those of the classes that train.
         few: Those of the other classes, which only the head receives.
-        training: The further arguments of the latest `fit`, which twins must share.
+        training: The further arguments of the latest `fit`, which clones must share.
         choice: How the settings were chosen, if any was left to the data.
     """
 
@@ -83,7 +83,7 @@ class Fitter:
         if digest != self._screened:
             self._screened = digest
             names = model.source.feature_names
-            self._sound = np.arange(len(rows)) if model.is_twin else sound_rows(rows, names)
+            self._sound = np.arange(len(rows)) if model.is_clone else sound_rows(rows, names)
         rows = rows if len(self._sound) == len(rows) else rows.take(self._sound)
         batch_size = (
             batch_size or model.settings.batch_size or int(np.clip(len(rows) // 32, 4, 256))
@@ -109,7 +109,7 @@ class Fitter:
             model.forget_compiled()
         if not model.head.counts.shape[0]:
             model.start_head(class_sums(self.rows, model.embed_examples, len(model.classes)))
-        if is_new and not model.is_twin:
+        if is_new and not model.is_clone:
             model.labelled_hashes = remembered(model.labelled_hashes, given.features)
         self._digest = digest
 
@@ -125,7 +125,7 @@ class Fitter:
         model, counts = self.model, np.bincount(labels, minlength=len(self.model.classes))
         check_limit("seen classes", int((counts > 0).sum()))
         model.seen, model.trained = counts > 0, model.classes_that_train(counts)
-        if model.trained.any() and not model.is_twin:
+        if model.trained.any() and not model.is_clone:
             model.classes.require_evidence(model.seen)
             warn_of_lookalikes(model.classes, model.seen)
 
@@ -153,7 +153,7 @@ class Fitter:
 
     def pile_worth(self) -> Worth:
         """Only a model that was fitted in this process has the rows to measure it on."""
-        if self.validation is None or self.model.is_twin:
+        if self.validation is None or self.model.is_clone:
             return Worth()
         return measured_worth(self.validation)
 
@@ -168,7 +168,7 @@ class Fitter:
         if self._head_made_for != made_for:
             self.fit_head()
             self._head_made_for = made_for
-        if not model.is_twin:
+        if not model.is_clone:
             self.calibrate(epochs)
 
     def fit_head(self) -> None:

@@ -114,7 +114,7 @@ class ZeroShotModel(PrototypeModel):
     def calibrate(self, x: Any, y: Any = None, callbacks: Sequence[Any] = ()) -> Calibration:
         """Fits the offset and temperature on validation folds. `fit` does this itself.
 
-        On each fold a twin trains, with `callbacks`, for as many epochs as this model has or,
+        On each fold a clone trains, with `callbacks`, for as many epochs as this model has or,
         before it has trained at all, as it will.
         """
         self.fitter.take_rows(self.read_rows(x, y))
@@ -174,7 +174,7 @@ class ZeroShotModel(PrototypeModel):
             self.add_unlabelled(unlabelled)
         return (
             self.history
-            if epochs or self.is_twin
+            if epochs or self.is_clone
             else self.fitter.one_pass(given.validation, callbacks)
         )
 

@@ -103,7 +103,7 @@ def _tested_rows(data: Any, model: ZeroShotModel, run: dict[str, Any]) -> Any:
 
 def _of_scores(path: Path) -> dict[str, Any]:
     cli.start_tensorflow()
-    from common.evaluation.metrics import Verdicts
+    from common.evaluation.metrics import Outcomes
     from common.evaluation.mistakes import ranks_of
     from common.evaluation.scoring import Evaluation
     from common.readers.load import load_dataset
@@ -123,8 +123,8 @@ def _of_scores(path: Path) -> dict[str, Any]:
             f"{path} has {len(scores):,} rows of {scores.shape[1]:,} scores, and the data "
             f"has {len(data.test):,} test rows and {len(data.classes):,} classes."
         )
-    verdicts = Verdicts.of(scores, labels, data.seen)
-    evaluation = Evaluation(verdicts, verdicts.figures(), ranks_of(scores, labels))
+    outcomes = Outcomes.of(scores, labels, data.seen)
+    evaluation = Evaluation(outcomes, outcomes.figures(), ranks_of(scores, labels))
     return printed_figures(evaluation, data.classes.graph) | {"data": data.description}
 
 

@@ -21,9 +21,9 @@ class ClassifierValidation(CrossValidation):
     def fold_model(
         self, number: int, settings: Any, epochs: int = 0, callbacks: Sequence[Any] = ()
     ) -> FoldModel:
-        twin = self._twins.get(number)
-        if twin and twin.settings.classifier_epochs != settings.classifier_epochs:
-            twin.refit_classifier(settings.classifier_epochs, twin.fitter.rows)
+        clone = self._clones.get(number)
+        if clone and clone.settings.classifier_epochs != settings.classifier_epochs:
+            clone.refit_classifier(settings.classifier_epochs, clone.fitter.rows)
         with tqdm(desc="Validation fold", total=epochs, unit="epoch", leave=False, delay=3) as bar:
             progress = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: bar.update())
             return super().fold_model(number, settings, epochs, [*callbacks, progress])

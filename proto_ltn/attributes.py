@@ -23,14 +23,16 @@ class Wanted(NamedTuple):
     """What the classes' attributes ask of a row."""
 
     wanted: Any  # [classes, attributes]: each degree, from 0 to 1
-    heeded: Any  # [classes, attributes]: each one's share of the class's error
+    importance: Any  # [classes, attributes]: each one's share of the class's error
     variance: Any  # of the degrees among the classes that trained, as a mean over the attributes
 
     @classmethod
     def of(cls, attributes: np.ndarray, known: np.ndarray, trained: np.ndarray) -> Wanted:
         """For classes with these `attributes`, given those of the `trained` ones."""
-        heeded = known & (np.ptp(trained, axis=0) > 0)
-        shares = (heeded / np.maximum(heeded.sum(axis=1, keepdims=True), 1)).astype(np.float32)
+        importance = known & (np.ptp(trained, axis=0) > 0)
+        shares = (importance / np.maximum(importance.sum(axis=1, keepdims=True), 1)).astype(
+            np.float32
+        )
         variances = degrees(trained, trained).var(axis=0)
         variance = variances[variances > 0].mean() if variances.any() else 1
         return cls(degrees(attributes, trained), shares, np.float32(variance))

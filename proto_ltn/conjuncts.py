@@ -36,7 +36,7 @@ class Described(NamedTuple):
     untrained: Any  # [classes], 1 or 0
     rivals: Any  # [classes], 1 for the untrained classes that there were at the fit
     wanted: Any  # [classes, attributes], of `Wanted`
-    heeded: Any  # [classes, attributes]
+    importance: Any  # [classes, attributes]
     names: Any  # [classes, width], at length one
     usual_truth: Any = ()  # [classes], of its rule
 
@@ -69,7 +69,7 @@ class Conjunct(ltn.Predicate):
         return _formula(logs if so_far is None else tf.broadcast_to(logs, tf.shape(so_far)))
 
 
-class IsNear(Conjunct):
+class IsNearPrototype(Conjunct):
     """Eq. 16 or 17, by the `similarity` of points and prototypes."""
 
     name = NEAR
@@ -106,10 +106,10 @@ class ShowsAttributes(Conjunct):
     name, among_novel = "shows the attributes", True
 
     def logs(self, rows: Embedded, table: ClassTable, so_far: Any) -> tf.Tensor:
-        has, wanted, heeded = rows.readings.has, table.others.wanted, table.others.heeded
-        products = tf.matmul(has, 2 * heeded * wanted, transpose_b=True)
-        squares = tf.matmul(tf.square(has), heeded, transpose_b=True)
-        return products - squares - for_rows(tf.reduce_sum(heeded * tf.square(wanted), -1))
+        has, wanted, importance = rows.readings.has, table.others.wanted, table.others.importance
+        products = tf.matmul(has, 2 * importance * wanted, transpose_b=True)
+        squares = tf.matmul(tf.square(has), importance, transpose_b=True)
+        return products - squares - for_rows(tf.reduce_sum(importance * tf.square(wanted), -1))
 
 
 def conjuncts_of(
@@ -119,7 +119,11 @@ def conjuncts_of(
 ) -> list[Conjunct]:
     """Those that have a weight."""
     weighted = [(MatchesName, name_weight), (ShowsAttributes, attribute_weight)]
-    return [IsNear(similarity), IsLikely(), *(kind(w) for kind, w in weighted if w is not None)]
+    return [
+        IsNearPrototype(similarity),
+        IsLikely(),
+        *(kind(w) for kind, w in weighted if w is not None),
+    ]
 
 
 def parts(conjuncts: Sequence[Conjunct], rows: Embedded, table: ClassTable) -> dict[str, Formula]:

@@ -28,7 +28,7 @@ class Prototypes(ltn.Variable):
         return term
 
 
-class Examples(ltn.Variable):
+class GroundedRows(ltn.Variable):
     """Rows, as `isOfClass` sees them.
 
     Attributes:
@@ -130,7 +130,7 @@ class IsOfClass(IsNear):
     """Of rows and classes it is the whole of `conjuncts`. Other points can only be near."""
 
     def logs(self, points: Term, prototypes: Term, is_table: bool) -> tf.Tensor:
-        if not isinstance(points, Examples) or not hasattr(prototypes, "numbers"):
+        if not isinstance(points, GroundedRows) or not hasattr(prototypes, "numbers"):
             return super().logs(points, prototypes, is_table)
         is_paired = points.free_vars == prototypes.free_vars
         numbers = prototypes.numbers if prototypes.free_vars else prototypes.numbers[0]

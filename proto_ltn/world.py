@@ -17,7 +17,7 @@ from common.layers.attributes import degrees
 from common.names import NameIndex
 from proto_ltn.attributes import AttributePredicates
 from proto_ltn.circuit import Circuit
-from proto_ltn.predicates import Examples, IsNear, IsOfClass, Prototypes
+from proto_ltn.predicates import GroundedRows, IsNear, IsOfClass, Prototypes
 from proto_ltn.rules import Rules
 
 
@@ -87,7 +87,7 @@ class ZeroShotWorld(World):
         self._seen, self._offset = np.flatnonzero(model.trained), offset
         super().__init__(predicates, self._embedded("query", features), labels)
 
-    def _embedded(self, label: str, features: tf.Tensor) -> Examples:
+    def _embedded(self, label: str, features: tf.Tensor) -> GroundedRows:
         model, get_embedding = self._model, ltn.Function(self._model.embed_examples)
         points = get_embedding(ltn.Variable(label, features)).tensor
 
@@ -100,7 +100,7 @@ class ZeroShotWorld(World):
             return scores - tf.stop_gradient(highest)
 
         readings = functools.partial(self._readers.truths, features, points)
-        return Examples(label, points, features, readings, logs)
+        return GroundedRows(label, points, features, readings, logs)
 
     def _prototypes(self, label: str, classes: Any) -> Prototypes:
         get_prototypes = ltn.Function(lambda n: self._model.prototypes(tf.cast(n[:, 0], tf.int32)))
@@ -112,7 +112,7 @@ class ZeroShotWorld(World):
         For a class or an inner node of the graph, it is how true it is that they are of it.
         """
         subjects, name = subjects if name is None else (subjects, name)
-        classes, is_rows = self._model.classes, isinstance(subjects, Examples)
+        classes, is_rows = self._model.classes, isinstance(subjects, GroundedRows)
         if not is_rows and getattr(subjects, "numbers", None) is None:
             raise InputError("has takes rows, such as world.queries, or classes' prototypes.")
         column = classes.attribute_index.find(str(name)) if classes.has_attributes else None
@@ -133,20 +133,20 @@ class ZeroShotWorld(World):
             )
         return ltn.core.Formula(truths if subjects.free_vars else truths[0], subjects.free_vars)
 
-    def obeys(self, rows: Examples, rule: str) -> ltn.core.Formula:
+    def obeys(self, rows: GroundedRows, rule: str) -> ltn.core.Formula:
         """How true a rule is of each row."""
         return ltn.core.Formula(self.rule_truths(rows, [Rule(rule)])[:, 0], rows.free_vars)
 
-    def rule_truths(self, rows: Examples, parsed: Sequence[Rule]) -> tf.Tensor:
+    def rule_truths(self, rows: GroundedRows, parsed: Sequence[Rule]) -> tf.Tensor:
         """`[rows, rules]`."""
-        if not isinstance(rows, Examples):
+        if not isinstance(rows, GroundedRows):
             raise InputError("A rule is about rows, such as world.queries.")
         rules = Rules(parsed, self._model.classes, self._model.source.feature_names)
         compared = rules.compare(tf.gather(rows.features, rules.columns, axis=1))
         facts = rules.truths_of_facts(compared, rows.readings, lambda: self._chances(rows))
         return Circuit(parsed, rules.facts.names)(facts)
 
-    def _chances(self, rows: Examples) -> tf.Tensor:
+    def _chances(self, rows: GroundedRows) -> tf.Tensor:
         """`[rows, classes]`. In training, the temperature too is yet to be fitted."""
         fitted, chosen = self._model.calibrator.temperature.value, self._model.chosen.temperature
         return tf.nn.softmax(rows.logs() / (fitted if self._offset is None else chosen or 1.0))

@@ -100,10 +100,10 @@ class ProtoLTN(ZeroShotModel):
         if not self.has_kernel:
             return settings.filled(bayes_share=float(settings.attribute_model == "bayes"))
         settings = choosing.narrowed(settings, self.classes, self.source)
-        if self.is_twin and choosing.is_complete(settings, self.source):
+        if self.is_clone and choosing.is_complete(settings, self.source):
             return settings
         survey = self.fitter.survey
-        given = settings.replace(folds=0) if self.is_twin else settings
+        given = settings.replace(folds=0) if self.is_clone else settings
         training = Training(rows, survey, self.classes, self.seen, self.source, given)
         self.fitter.choice, best = training, training.best.replace(folds=settings.folds)
         if settings.predicate == "relation":  # Its scores are no distances, so only folds can tell.
@@ -168,7 +168,7 @@ class ProtoLTN(ZeroShotModel):
             )
             self.predicates.shrinkage.store(**shrinkage)
         self._fit_probe()
-        if not self.is_twin:
+        if not self.is_clone:
             whole = Survey.of(survey.sample.joined(few)) if len(few := self.fitter.few) else survey
             self.usual.fit(whole, bool(self.source.feature_names))
 
@@ -222,8 +222,8 @@ class ProtoLTN(ZeroShotModel):
 
     @property
     def _rules(self) -> ClassRules | None:
-        """A fold's twin has none, as its temperature is yet to be fitted."""
-        if self.is_twin or not self.classes.rules:
+        """A fold's clone has none, as its temperature is yet to be fitted."""
+        if self.is_clone or not self.classes.rules:
             return None
         if self._class_rules is None or self._class_rules.classes is not self.classes:
             parts = self.trained, self.predicates, self.usual
@@ -260,7 +260,7 @@ class ProtoLTN(ZeroShotModel):
                 "untrained": (~self.trained)[labels].astype(np.float32),
                 "rivals": tf.pad(rivals.value, [[0, len(labels) - rivals.shape[0]]]),
                 "wanted": wanted.wanted,
-                "heeded": wanted.heeded * ~has_rule,
+                "importance": wanted.importance * ~has_rule,
             }
         if rules := self._rules:
             others["usual_truth"] = tf.gather(rules.usual_truths(), rules.numbers[labels].clip(0))
@@ -338,12 +338,12 @@ class ProtoLTN(ZeroShotModel):
                 knowledge.check_axiom(axiom, lambda: self._trial_world(some), self.weights)
         super().prepare_to_train()
 
-    def twin(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
+    def clone(self, settings: Any, held_out: Rows | None = None, **arguments: Any) -> Self:
         arguments.setdefault("axioms", self.knowledge.copied_axioms()[self._own_axioms])
-        twin = super().twin(settings, **arguments)
+        clone = super().clone(settings, **arguments)
         if self.transductive and held_out:
-            twin.unlabelled = tf.constant(np.asarray(held_out.features, np.float32))
-        return twin
+            clone.unlabelled = tf.constant(np.asarray(held_out.features, np.float32))
+        return clone
 
     def truth(self, formula: knowledge.Axiom | str, x: Any = None, y: Any = None) -> Any:
         """How true `formula` is: a number, or an array with an axis for each free variable.

@@ -95,15 +95,15 @@ def test_added_classes_compete_and_change_nothing_else(trained, variant, tmp_pat
     run = trained(variant)
     model = runs.load_model(run.folder / "model.keras")
     attributes = pd.DataFrame(DATA.classes.attributes[[15]], columns=DATA.classes.attribute_names)
-    model.add_classes(["twin"], attributes.iloc[:, ::-1], {"twin": "Group_0"})
+    model.add_classes(["clone"], attributes.iloc[:, ::-1], {"clone": "Group_0"})
     scores = model.predict(TEST[0])
     np.testing.assert_allclose(scores[:, :16], run.scores, rtol=1e-4, atol=1e-3)
     if getattr(model.settings, "classifier", None) != "logistic":  # That one fits a new column.
         assert np.corrcoef(scores[:, 15], scores[:, 16])[0, 1] > 0.8
     model.save(tmp_path / "more.keras")
     np.testing.assert_array_equal(runs.load_model(tmp_path / "more.keras").predict(TEST[0]), scores)
-    with pytest.raises(InputError, match="already has 'Twin'"):
-        model.add_classes(["Twin"], attributes)
+    with pytest.raises(InputError, match="already has 'Clone'"):
+        model.add_classes(["Clone"], attributes)
 
 
 @every_variant

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from common import Classes, Dataset, InputError, load_dataset
 from common.data.editing import selected
 from common.evaluation.checks import toy_problem
-from common.evaluation.metrics import Verdicts
+from common.evaluation.metrics import Outcomes
 from proto_ltn import ProtoLTN
 from tests.support import toy
 
@@ -122,7 +122,7 @@ def test_a_class_with_one_row_keeps_what_its_description_gave():
     more.fit(rows.features, rows.labels)
     assert (more.seen.sum(), more.trained.sum()) == (100, 100)
     scores = more.predict(rest.test.features)
-    harmonic = Verdicts.of(scores, rest.test.labels, data.seen).figures()["harmonic"]
+    harmonic = Outcomes.of(scores, rest.test.labels, data.seen).figures()["harmonic"]
     assert harmonic > figures(plain, rest.test)["harmonic"] - 0.02
 
 

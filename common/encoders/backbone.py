@@ -12,7 +12,7 @@ import tensorflow as tf
 from common.catalogue import DEFAULT_BACKBONE, several
 from common.data.source import Source
 from common.encoders import photo_steps
-from common.encoders.encoder import Encoder
+from common.encoders.encoder import PretrainedEncoder
 from common.encoders.framing import framed
 from common.errors import InputError
 from common.readers.pixels import decode
@@ -23,7 +23,7 @@ _DECODER_VERSIONS = {
 }  # A change to a format's pixels outdates its cached features.
 
 
-class Backbone(Encoder):
+class Backbone(PretrainedEncoder):
     """A frozen network, with its own preprocessing and pooling."""
 
     UNIT, BLOCK = "photo", 16

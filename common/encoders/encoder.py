@@ -27,7 +27,7 @@ def _loaded(*_key: object) -> dict[str, Any]:
     return {}
 
 
-class Encoder:
+class PretrainedEncoder:
     """Turns items into features. A subclass says how one is keyed, loaded and embedded.
 
     Args:

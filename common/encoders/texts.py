@@ -14,7 +14,7 @@ import tensorflow as tf
 from common.data.source import Source
 from common.encoders import text_steps
 from common.encoders.cosine_scale import PROBES, scale_of
-from common.encoders.encoder import Encoder
+from common.encoders.encoder import PretrainedEncoder
 from common.encoders.language import foreign_language, usual_text_model
 from common.encoders.windows import LONGEST, Windows
 from common.errors import InputError, counted, decoding, listing
@@ -22,7 +22,7 @@ from common.errors import InputError, counted, decoding, listing
 _log = logging.getLogger("gzsl")
 
 
-class TextEncoder(Encoder):
+class TextEncoder(PretrainedEncoder):
     UNIT, BLOCK = "text", 2048
 
     @classmethod

@@ -10,7 +10,7 @@ from scipy import ndimage, optimize, special
 
 from common.data.classes import Classes
 from common.evaluation import estimate
-from common.evaluation.metrics import Curve, Verdicts
+from common.evaluation.metrics import Curve, Outcomes
 from common.scoring.decisions import Reliability, answers_among
 from common.scoring.familiarity import Familiarity
 from common.scoring.ranks import NO_ANSWER, THRESHOLDS
@@ -60,8 +60,8 @@ class HeldOut(NamedTuple):
             competing[rivals[group * size : (group + 1) * size]] = True
             yield self.among(competing, group_of_row == group)
 
-    def verdicts(self) -> Verdicts:
-        return Verdicts.of(self.scores, self.labels, self.seen).renumbered(self.classes)
+    def outcomes(self) -> Outcomes:
+        return Outcomes.of(self.scores, self.labels, self.seen).renumbered(self.classes)
 
 
 class Fits(NamedTuple):
@@ -83,7 +83,7 @@ class Calibration:
         pile_worth, pile_gain: How far the latest pile was believed, and what folds expect of it.
         familiarity: Of the held-out rows, or else of a pile.
         reliability: The fields of `Reliability`, if it was measured.
-        held_out: The folds' verdicts. None without folds.
+        held_out: The folds' outcomes. None without folds.
         made_for: The training rows and the number of epochs that it suits.
     """
 
@@ -96,7 +96,7 @@ class Calibration:
     pile_gain: float | None = None
     familiarity: Familiarity = dataclasses.field(default=Familiarity(), repr=False, compare=False)
     reliability: Any = dataclasses.field(default=None, repr=False, compare=False)
-    held_out: Verdicts | None = dataclasses.field(default=None, repr=False, compare=False)
+    held_out: Outcomes | None = dataclasses.field(default=None, repr=False, compare=False)
     made_for: str = dataclasses.field(default="", repr=False, compare=False)
 
     @property
@@ -114,11 +114,11 @@ class Calibration:
         cls, folds: Sequence[HeldOut], offset: float | None = None, temperature: float | None = None
     ) -> Calibration:
         """The offset with the best H and then the temperature, unless given, and all else."""
-        verdicts = Verdicts.join(fold.verdicts() for fold in folds)
-        offset = fair_offset(verdicts) if offset is None else offset
+        outcomes = Outcomes.join(fold.outcomes() for fold in folds)
+        offset = fair_offset(outcomes) if offset is None else offset
         shifted = [fold.scores - np.float32(offset) * fold.seen for fold in folds]
         temperature = temperature or best_temperature(shifted, [fold.labels for fold in folds])
-        return cls(offset, temperature, held_out=verdicts)
+        return cls(offset, temperature, held_out=outcomes)
 
     def with_reliability(
         self, folds: Sequence[HeldOut], classes: Classes, seen: np.ndarray
@@ -153,7 +153,7 @@ class Calibration:
     @classmethod
     def load(cls, values: dict[str, np.ndarray], seen: np.ndarray) -> Calibration | None:
         held_out = (
-            Verdicts(*(values[name] for name in Verdicts._fields)) if "margin" in values else None
+            Outcomes(*(values[name] for name in Outcomes._fields)) if "margin" in values else None
         )
         if "validation" in values:
             numbers = json.loads(values["validation"].tobytes())
@@ -168,16 +168,16 @@ class Calibration:
         return None
 
 
-def fair_offset(verdicts: Verdicts) -> float:
+def fair_offset(outcomes: Outcomes) -> float:
     """The offset with the best H, or a rule of thumb where the rows are all of one kind."""
-    margins = verdicts.margin[np.isfinite(verdicts.margin)]
+    margins = outcomes.margin[np.isfinite(outcomes.margin)]
     if not len(margins):
         return 0.0
-    if verdicts.of_seen_class.all():
+    if outcomes.of_seen_class.all():
         return float(np.quantile(margins, 1 - _SEEN_KEPT))
-    if not verdicts.of_seen_class.any():
+    if not outcomes.of_seen_class.any():
         return float(np.quantile(margins, _UNSEEN_KEPT))
-    return best_offset(verdicts.curve())
+    return best_offset(outcomes.curve())
 
 
 def best_offset(curve: Curve) -> float:

@@ -20,7 +20,7 @@ from common.evaluation.calibration import (
     fair_offset,
 )
 from common.evaluation.folds import Fold, balanced_sample, fold_count, validation_folds
-from common.evaluation.metrics import Verdicts
+from common.evaluation.metrics import Outcomes
 from common.layers.geometry import lengths
 from common.scoring.table import Embedded
 from common.settings import ZeroShotSettings
@@ -31,27 +31,27 @@ _LEAST_CLASSES = 8  # On fewer, a search finds only noise.
 
 
 class FoldModel(NamedTuple):
-    """A twin fitted on one fold, with that fold's held-out rows as it embeds them."""
+    """A clone fitted on one fold, with that fold's held-out rows as it embeds them."""
 
-    twin: PrototypeModel
+    clone: PrototypeModel
     rows: Embedded
     labels: np.ndarray
 
     def scores(self, among: np.ndarray, rows: np.ndarray | None = None) -> HeldOut:
         """Before calibration, for the classes in the mask `among`, and for these rows or all."""
-        classes, twin = np.flatnonzero(among), self.twin
+        classes, clone = np.flatnonzero(among), self.clone
         sample = self.sample(len(classes), rows)
-        table = twin.class_table(offset=0.0).take(classes)
-        scores = twin.score_points(sample.rows, table).numpy()
+        table = clone.class_table(offset=0.0).take(classes)
+        scores = clone.score_points(sample.rows, table).numpy()
         return HeldOut(
-            scores, np.searchsorted(classes, sample.labels), twin.trained[among], classes
+            scores, np.searchsorted(classes, sample.labels), clone.trained[among], classes
         )
 
     def fits(self, among: np.ndarray) -> Fits:
-        twin, rows, labels = self.sample(among.sum())
-        table = twin.class_table().take(np.flatnonzero(among))
-        best = twin.best_fit(rows, table)
-        return Fits(best.numpy(), lengths(rows.points).numpy(), labels, ~twin.trained[labels])
+        clone, rows, labels = self.sample(among.sum())
+        table = clone.class_table().take(np.flatnonzero(among))
+        best = clone.best_fit(rows, table)
+        return Fits(best.numpy(), lengths(rows.points).numpy(), labels, ~clone.trained[labels])
 
     def sample(self, classes: int, rows: np.ndarray | None = None) -> FoldModel:
         """As many of these rows, or of all, as may be scored for so many classes."""
@@ -59,14 +59,14 @@ class FoldModel(NamedTuple):
         chosen = chosen[:: -(-len(chosen) * classes // _HELD_OUT_SCORES)]
         if len(chosen) == len(self.labels):
             return self
-        return FoldModel(self.twin, self.rows.take(chosen), self.labels[chosen])
+        return FoldModel(self.clone, self.rows.take(chosen), self.labels[chosen])
 
     def squared_errors(self) -> tuple[np.ndarray, np.ndarray]:
         """How far rows lie from their prototypes: those of trained classes, and the others."""
-        misses = self.rows.points - tf.gather(self.twin.prototypes(), self.labels)
+        misses = self.rows.points - tf.gather(self.clone.prototypes(), self.labels)
         errors, trained = (
             tf.reduce_sum(tf.square(misses), 1).numpy(),
-            self.twin.trained[self.labels],
+            self.clone.trained[self.labels],
         )
         return errors[trained], errors[~trained]
 
@@ -77,12 +77,12 @@ def embedded(model: PrototypeModel, rows: Rows) -> FoldModel:
 
 
 class CrossValidation:
-    """Twins of a model, each fitted on one validation fold of its training rows.
+    """Clones of a model, each fitted on one validation fold of its training rows.
 
     Args:
         epochs: How long the model trains, or 0 for a closed form.
         folds: By default they are drawn by the model's seed.
-        **training: Further arguments to each twin's `fit`.
+        **training: Further arguments to each clone's `fit`.
     """
 
     def __init__(
@@ -97,7 +97,7 @@ class CrossValidation:
         self.among = np.bincount(rows.labels, minlength=len(model.classes)) > 0
         self.rows = rows
         self.folds = self._drawn_folds() if folds is None else folds
-        self._twins: dict[int, Any] = {}
+        self._clones: dict[int, Any] = {}
         self._calibrations: dict[tuple[ZeroShotSettings, int], Calibration] = {}
 
     @property
@@ -144,42 +144,42 @@ class CrossValidation:
         epochs: int = 0,
         callbacks: Sequence[Any] = (),
     ) -> FoldModel:
-        """A twin that has trained for fewer epochs goes on from there."""
-        fold, twin = self.folds[number], self._twins.get(number)
+        """A clone that has trained for fewer epochs goes on from there."""
+        fold, clone = self.folds[number], self._clones.get(number)
         train, held_out = self.rows.take(fold.train), self.rows.take(fold.held_out)
         settings = settings.replace(few_rows=0)
-        if twin is None or twin.settings != settings or int(twin.epochs_done.numpy()) > epochs:
-            twin = self._twins[number] = self.model.twin(
+        if clone is None or clone.settings != settings or int(clone.epochs_done.numpy()) > epochs:
+            clone = self._clones[number] = self.model.clone(
                 settings, held_out, classes=self.classes_of(number)
             )
-        done = int(twin.epochs_done.numpy())
-        if not twin.built or done < epochs:
+        done = int(clone.epochs_done.numpy())
+        if not clone.built or done < epochs:
             watchers = (
-                [self._figure_logger(twin, train, held_out, epochs), *callbacks]
+                [self._figure_logger(clone, train, held_out, epochs), *callbacks]
                 if callbacks
                 else []
             )
             options = {"epochs": epochs, "initial_epoch": done, "callbacks": watchers}
-            twin.fit(train.features, train.labels, verbose=0, **options, **self.training)
-        return embedded(twin, held_out)
+            clone.fit(train.features, train.labels, verbose=0, **options, **self.training)
+        return embedded(clone, held_out)
 
     def _figure_logger(
-        self, twin: PrototypeModel, train: Rows, held_out: Rows, epochs: int
+        self, clone: PrototypeModel, train: Rows, held_out: Rows, epochs: int
     ) -> keras.callbacks.Callback:
         """Adds the fold's figures to the logs of five of its epochs."""
 
         def log_figures(epoch: int, logs: dict[str, float]) -> None:
             if (epoch + 1) % max(1, epochs // 5) == 0:
-                twin.fit_head(train)
-                scores = embedded(twin, held_out).scores(self.among)
-                estimate = Calibration.fit([scores], twin.settings.offset).estimate
+                clone.fit_head(train)
+                scores = embedded(clone, held_out).scores(self.among)
+                estimate = Calibration.fit([scores], clone.settings.offset).estimate
                 logs |= {f"val_{name}": value for name, value in (estimate or {}).items()}
 
         return keras.callbacks.LambdaCallback(on_epoch_end=log_figures)
 
-    def verdicts(self, number: int, settings: ZeroShotSettings) -> Verdicts:
+    def outcomes(self, number: int, settings: ZeroShotSettings) -> Outcomes:
         """For the search, in which only the training classes compete."""
-        return self.fold_model(number, settings, self.epochs).scores(self.among).verdicts()
+        return self.fold_model(number, settings, self.epochs).scores(self.among).outcomes()
 
     def calibration(
         self, settings: ZeroShotSettings, epochs: int, callbacks: Sequence[Any] = ()
@@ -206,13 +206,13 @@ class CrossValidation:
             scores = fold.scores(self.among | real)
             tasks += scores.with_rivals(rivals, len(rivals), random)
             # The balance depends on the ratio of unseen to seen classes, and a fold has fewer seen.
-            in_ratio = int(np.ceil(real.sum() * fold.twin.trained.sum() / self.among.sum()))
+            in_ratio = int(np.ceil(real.sum() * fold.clone.trained.sum() / self.among.sum()))
             scaled += scores.with_rivals(rivals, in_ratio, random)
             errors.append(fold.squared_errors())
             fits.append(fold.fits(self.among | real))
         offset = settings.offset
         if offset is None:
-            offset = fair_offset(Verdicts.join(task.verdicts() for task in scaled))
+            offset = fair_offset(Outcomes.join(task.outcomes() for task in scaled))
         of_trained, of_others = map(np.concatenate, zip(*errors, strict=True))
         found = Calibration.fit(tasks, offset, settings.temperature)
         found = found.with_reliability(tasks, self.model.classes, self.model.seen)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from common.evaluation.metrics import Verdicts, harmonic_mean
+from common.evaluation.metrics import Outcomes, harmonic_mean
 
 _DRAWS = 2000
 _RANGE = (0.1, 0.9)
@@ -11,24 +11,24 @@ _RANGE = (0.1, 0.9)
 _DRIFT = 0.35
 
 
-def figures(verdicts: Verdicts, offset: float, unseen: int) -> dict[str, float]:
+def figures(outcomes: Outcomes, offset: float, unseen: int) -> dict[str, float]:
     """For a task with `unseen` unseen classes. A figure that cannot be estimated is left out."""
-    found = verdicts.figures(offset) if unseen else {"seen": verdicts.figures(-np.inf)["seen"]}
+    found = outcomes.figures(offset) if unseen else {"seen": outcomes.figures(-np.inf)["seen"]}
     return {name: value for name, value in found.items() if not np.isnan(value)}
 
 
-def ranges(verdicts: Verdicts, offset: float, unseen: int) -> dict[str, tuple[float, float]]:
+def ranges(outcomes: Outcomes, offset: float, unseen: int) -> dict[str, tuple[float, float]]:
     """An 80% range for each of `figures`, from how much accuracy varies between classes."""
-    centres, random = figures(verdicts, offset, unseen), np.random.default_rng(0)
-    right = verdicts.predictions(offset if unseen else -np.inf) == verdicts.labels
-    old, new = verdicts.of_seen_class, ~verdicts.of_seen_class
+    centres, random = figures(outcomes, offset, unseen), np.random.default_rng(0)
+    right = outcomes.predictions(offset if unseen else -np.inf) == outcomes.labels
+    old, new = outcomes.of_seen_class, ~outcomes.of_seen_class
     measures = {
-        "zsl_top1": (new, verdicts.best_unseen == verdicts.labels, unseen),
+        "zsl_top1": (new, outcomes.best_unseen == outcomes.labels, unseen),
         "unseen": (new, right, unseen),
-        "seen": (old, right, len(np.unique(verdicts.labels))),
+        "seen": (old, right, len(np.unique(outcomes.labels))),
     }
     draws = {
-        name: _accuracies(verdicts.labels[rows], hits[rows], real, random)
+        name: _accuracies(outcomes.labels[rows], hits[rows], real, random)
         for name, (rows, hits, real) in measures.items()
         if name in centres
     }

@@ -18,7 +18,7 @@ class Fold(NamedTuple):
 
 
 def fold_count(classes: int, trains: bool) -> int:
-    """Few classes give a noisy H, so they get more folds. Twins that must train get fewer."""
+    """Few classes give a noisy H, so they get more folds. Clones that must train get fewer."""
     if trains:
         return int(np.clip(300 // classes, 1, PARTS))  # enough to hold out about 60 classes
     if classes > 300:

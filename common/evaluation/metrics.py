@@ -61,7 +61,7 @@ class Curve(NamedTuple):
         return dict(zip(FIGURES, figures, strict=True)) | {"curve_area": self.area()}
 
 
-class Verdicts(NamedTuple):
+class Outcomes(NamedTuple):
     """All that the figures need from a table of scores: a few values for each row."""
 
     labels: np.ndarray
@@ -71,17 +71,17 @@ class Verdicts(NamedTuple):
     margin: np.ndarray  # the best seen score, less the best unseen score
 
     @classmethod
-    def of(cls, scores: np.ndarray, labels: np.ndarray, seen: np.ndarray) -> Verdicts:
+    def of(cls, scores: np.ndarray, labels: np.ndarray, seen: np.ndarray) -> Outcomes:
         """From scores `[rows, classes]`, labels `[rows]` and the seen mask `[classes]`."""
         best_seen, seen_score = _best(scores, np.flatnonzero(seen))
         best_unseen, unseen_score = _best(scores, np.flatnonzero(~seen))
         return cls(labels, seen[labels], best_seen, best_unseen, seen_score - unseen_score)
 
     @classmethod
-    def join(cls, parts: Iterable[Verdicts]) -> Verdicts:
+    def join(cls, parts: Iterable[Outcomes]) -> Outcomes:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def renumbered(self, classes: np.ndarray) -> Verdicts:
+    def renumbered(self, classes: np.ndarray) -> Outcomes:
         """With class n as `classes[n]`."""
         numbers = np.append(classes, -1)  # -1 stands for no class, and stays.
         return self._replace(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common.evaluation.cross_validation import CrossValidation
-from common.evaluation.metrics import Verdicts
+from common.evaluation.metrics import Outcomes
 from common.scoring import pile
 
 _FOLDS = 6  # that are tried, at most
@@ -24,17 +24,19 @@ def measured_worth(validation: CrossValidation) -> Worth:
     figure = "seen" if model.trained.all() else "harmonic"
     for number in range(min(len(validation.folds), _FOLDS)):
         fold = validation.fold_model(number, model.chosen, int(model.epochs_done.numpy()))
-        competing = fold.twin.trained if figure == "seen" else validation.among
+        competing = fold.clone.trained if figure == "seen" else validation.among
         if not competing[fold.labels].any():
             continue
-        twin, rows, labels = fold.sample(len(competing), np.flatnonzero(competing[fold.labels]))
-        twin.calibrator.store(**{v.name: v.value for v in model.calibrator.weights})
-        twin.head.store(description_strength=model.head.description_strength.value)
-        twin.head.weigh_descriptions(twin.trained, twin.classes.described)
-        trials = [pile.read_pile(twin.scorer, rows, w, competing) for w in (pile.USUAL_WORTH, 1)]
-        tables = (pile.logits(twin.scorer, rows, trial).numpy() for trial in (None, *trials))
-        verdicts = (Verdicts.of(np.where(competing, t, -1e9), labels, twin.trained) for t in tables)
-        before, *after = (each.figures()[figure] for each in verdicts)
+        clone, rows, labels = fold.sample(len(competing), np.flatnonzero(competing[fold.labels]))
+        clone.calibrator.store(**{v.name: v.value for v in model.calibrator.weights})
+        clone.head.store(description_strength=model.head.description_strength.value)
+        clone.head.weigh_descriptions(clone.trained, clone.classes.described)
+        trials = [pile.read_pile(clone.scorer, rows, w, competing) for w in (pile.USUAL_WORTH, 1)]
+        tables = (pile.logits(clone.scorer, rows, trial).numpy() for trial in (None, *trials))
+        outcomes = (
+            Outcomes.of(np.where(competing, t, -1e9), labels, clone.trained) for t in tables
+        )
+        before, *after = (each.figures()[figure] for each in outcomes)
         gains.append(np.subtract(after, before))
     return chosen_worth(np.reshape([pair for pair in gains if np.isfinite(pair).all()], (-1, 2)))
 

@@ -11,7 +11,7 @@ from common import devices
 from common.base import PrototypeModel
 from common.data.dataset import Rows
 from common.errors import InputError
-from common.evaluation.metrics import FIGURES, Verdicts, calibration_error
+from common.evaluation.metrics import FIGURES, Outcomes, calibration_error
 from common.evaluation.mistakes import ranks_of
 from common.scoring.table import ClassTable
 
@@ -27,7 +27,7 @@ def direct_monitors(callbacks: Iterable[Any]) -> None:
 
 
 class Evaluation(NamedTuple):
-    verdicts: Verdicts
+    outcomes: Outcomes
     figures: dict[str, float]  # those `EVALUATED`
     ranks: np.ndarray  # [rows], of each row's own class
     chances: np.ndarray | None = None  # [rows], the winners' probabilities
@@ -40,13 +40,13 @@ def evaluate_rows(model: PrototypeModel, rows: Rows, table: ClassTable | None = 
     parts, ranks, confidences, log_loss = [], [], [], 0.0
     for place, scores, _ in model.scorer.blocks(rows.features, table):
         labels, logs = np.asarray(rows.labels[place]), special.log_softmax(scores, axis=1)
-        parts.append(Verdicts.of(scores, labels, model.seen))
+        parts.append(Outcomes.of(scores, labels, model.seen))
         ranks.append(ranks_of(scores, labels))
         confidences.append(np.exp(logs.max(axis=1)))
         log_loss -= float(logs[np.arange(len(labels)), labels].sum())
         if model.compiled:
             devices.alone(functools.partial(model.compute_metrics, None, labels, np.exp(logs)))
-    verdicts = Verdicts.join(parts)
-    error = calibration_error(np.concatenate(confidences), verdicts.predictions() == rows.labels)
-    figures = {"loss": log_loss / len(rows), **verdicts.figures(), "calibration_error": error}
-    return Evaluation(verdicts, figures, np.concatenate(ranks), np.concatenate(confidences))
+    outcomes = Outcomes.join(parts)
+    error = calibration_error(np.concatenate(confidences), outcomes.predictions() == rows.labels)
+    figures = {"loss": log_loss / len(rows), **outcomes.figures(), "calibration_error": error}
+    return Evaluation(outcomes, figures, np.concatenate(ranks), np.concatenate(confidences))

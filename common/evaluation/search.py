@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from common.evaluation.calibration import best_offset
 from common.evaluation.cross_validation import CrossValidation
-from common.evaluation.metrics import Verdicts
+from common.evaluation.metrics import Outcomes
 from common.settings import ZeroShotSettings
 
 
@@ -28,7 +28,7 @@ class Search[S: ZeroShotSettings]:
     def figures(self, settings: S) -> dict[str, float]:
         if settings not in self.trials:
             folds = range(len(self._validation.folds))
-            curve = Verdicts.join(self._validation.verdicts(n, settings) for n in folds).curve()
+            curve = Outcomes.join(self._validation.outcomes(n, settings) for n in folds).curve()
             offset = best_offset(curve) if settings.offset is None else settings.offset
             self.trials[settings] = curve.figures(offset)
         return self.trials[settings]

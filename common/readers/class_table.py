@@ -29,7 +29,7 @@ _PARENTS_HEADER = re.compile(r"parents?( ?\d+)?")
 
 
 @dataclasses.dataclass(frozen=True)
-class ClassTable:
+class ClassFile:
     """What a class table says.
 
     Attributes:
@@ -60,7 +60,7 @@ def read_class_table(
     reading: Reading | None = None,
     labels: Collection[str] = (),
     known: Sequence[str] = (),
-) -> ClassTable:
+) -> ClassFile:
     """A row for each class or, where `labels` head the columns, a column for each.
 
     Args:
@@ -100,7 +100,7 @@ def _are_ids(table: Table, column: int) -> bool:
     return roles.reason_to_pass_over(table.header[column], table.cells(column), False) == "an id"
 
 
-def _bare_list(table: Table) -> ClassTable | None:
+def _bare_list(table: Table) -> ClassFile | None:
     """Just a name on each line, under a header or not. A name may hold commas and spaces."""
     suffix, numbers = table.path.suffix.lower(), list[str]()
     columns = [list(filter(None, table.cells(column))) for column in table.columns[1:]]
@@ -118,7 +118,7 @@ def _bare_list(table: Table) -> ClassTable | None:
     else:
         return None
     start = int(suffix not in FRAMES and plain(names[0]) in _LIST_HEADERS)
-    return ClassTable(pd.DataFrame(index=names[start:]), ids=[numbers[start:]] if numbers else [])
+    return ClassFile(pd.DataFrame(index=names[start:]), ids=[numbers[start:]] if numbers else [])
 
 
 def _contents(attributes: pd.DataFrame) -> str:
@@ -155,7 +155,7 @@ def _holds_names(cells: Sequence[str]) -> bool:
 
 def _by_rows(
     table: Table, names: int, labels: set[str], known: Sequence[str], synonyms: Sequence[int] = ()
-) -> ClassTable:
+) -> ClassFile:
     parents = [c for c in table.columns if _PARENTS_HEADER.fullmatch(plain(table.header[c]))]
     others = [column for column in table.columns if column not in (names, *parents)]
     if others and table.header[names] and table.find(*_NAME_HEADERS) is None:
@@ -190,7 +190,7 @@ def _by_rows(
     unused = [c for c in textual if c not in (names, *parents, *worded)]
     unused.sort(key=lambda column: not table.header[column])  # pandas's own index comes last
     ids = [text[c].tolist() for c in unused if text[c].is_unique]
-    return ClassTable(attributes, _parents(attributes.index, text[parents]), ids)
+    return ClassFile(attributes, _parents(attributes.index, text[parents]), ids)
 
 
 def _rows_of_classes(table: Table, attributes: pd.DataFrame, labels: set[str]) -> np.ndarray:
@@ -240,7 +240,7 @@ def _parents(names: Sequence[str], columns: pd.DataFrame) -> dict[str, list[str]
     }
 
 
-def _by_columns(table: Table) -> ClassTable:
+def _by_columns(table: Table) -> ClassFile:
     first = table.columns[0]
     named = _holds_names(table.cells(first))
     numeric = table.data_columns([first] if named else [])
@@ -252,7 +252,7 @@ def _by_columns(table: Table) -> ClassTable:
     totals = [name for name in attributes.index if roles.TOTAL.fullmatch(plain(name))]
     for name in totals:
         table.reading.pass_over(name, "a sum of the other columns", table.path)
-    return ClassTable(attributes.drop(index=totals))
+    return ClassFile(attributes.drop(index=totals))
 
 
 def is_bare_matrix(path: Path) -> bool:
@@ -266,7 +266,7 @@ def is_bare_matrix(path: Path) -> bool:
 
 def read_lists_and_matrix(
     classes: Path, attributes: Path | None, matrices: Sequence[Path], reading: Reading
-) -> tuple[ClassTable, Path]:
+) -> tuple[ClassFile, Path]:
     """Attributes as AwA and CUB publish them. Also returns which of `matrices` fits the lists."""
     names, numbers = read_list(classes, reading)
     fitting = {}
@@ -289,4 +289,4 @@ def read_lists_and_matrix(
         reason = f"{len(headers)} names for {frame.shape[1]} attributes, which stay numbered"
         reading.pass_over(attributes.name, reason)
     reading.read(path, f"{_contents(frame)}, named by {lists}")
-    return ClassTable(frame, ids=[numbers] if numbers else []), path
+    return ClassFile(frame, ids=[numbers] if numbers else []), path

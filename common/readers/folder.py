@@ -64,7 +64,7 @@ def has_class_table(path: Path) -> bool:
     )
 
 
-def read_classes(folder: Folder, labels: set[str]) -> tuple[class_table.ClassTable, Path]:
+def read_classes(folder: Folder, labels: set[str]) -> tuple[class_table.ClassFile, Path]:
     has_table = folder.matching("attributes", tuple(set(SUFFIXES) - {".txt"}))
     if folder.matching("classes", TEXTS) and not has_table:
         candidates = folder.matching(r"(?!.*(parent.child|graph)).*", TEXTS)

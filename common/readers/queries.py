@@ -22,7 +22,7 @@ from common.readers.tables.table import Table
 from common.reading import Reading
 
 
-class Queries(NamedTuple):
+class InputStream(NamedTuple):
     """Blocks of features. Both lists grow as the blocks are read.
 
     Attributes:
@@ -44,7 +44,7 @@ class Queries(NamedTuple):
         return answers.assign(input=[self.names[row] for row in rows]) if self.names else answers
 
 
-def read_queries(path: Path, source: Source, reading: Reading) -> Queries:
+def read_queries(path: Path, source: Source, reading: Reading) -> InputStream:
     """Texts or photos, where the run took those and the file has them, or else features."""
     suffix, wanted = path.suffix.lower(), source.feature_names or ()
     if source.backbone and suffix == ".txt" and (lines := _read_lines(path, source, reading)):
@@ -55,7 +55,7 @@ def read_queries(path: Path, source: Source, reading: Reading) -> Queries:
     return _read_features(table, wanted)
 
 
-def _read_lines(path: Path, source: Source, reading: Reading) -> Queries | None:
+def _read_lines(path: Path, source: Source, reading: Reading) -> InputStream | None:
     """A text or a photo's path on each line."""
     lines = enumerate(map(str.strip, read_text(path, reading).split("\n")))
     items: dict[int, Any] = {place: line for place, line in lines if line}
@@ -73,7 +73,7 @@ def _read_lines(path: Path, source: Source, reading: Reading) -> Queries | None:
     )
 
 
-def _read_raw(table: Table, source: Source) -> Queries | None:
+def _read_raw(table: Table, source: Source) -> InputStream | None:
     """Every row is a row. One that is empty gets no answer, and is named."""
     if len(table.columns) == 1 and are_photo_names(table.header):
         table.keep_every_row()
@@ -100,7 +100,7 @@ def _read_raw(table: Table, source: Source) -> Queries | None:
 
 def _encoded(
     items: pd.Series, ids: list[str] | None, path: Path, source: Source, reading: Reading
-) -> Queries:
+) -> InputStream:
     from common.encoders.backbone import Backbones
     from common.encoders.texts import TextEncoder
 
@@ -108,10 +108,10 @@ def _encoded(
     encoder = TextEncoder.for_rows(source) if source.text else Backbones(source)
     if not isinstance(encoder, Backbones):
         encoder.warn_of_language(items.tolist())
-    return Queries(encoder.features(items.tolist()), ids, items.index.tolist(), items.tolist())
+    return InputStream(encoder.features(items.tolist()), ids, items.index.tolist(), items.tolist())
 
 
-def _read_features(table: Table, wanted: Sequence[str]) -> Queries:
+def _read_features(table: Table, wanted: Sequence[str]) -> InputStream:
     """Columns are matched by header where both sides have any."""
     headers, worded = [table.header[column] for column in table.columns], list[int]()
     is_data = table.header_is_data(table.columns) and not table.header_is_count(table.columns)
@@ -141,7 +141,7 @@ def _read_features(table: Table, wanted: Sequence[str]) -> Queries:
         frame = categories.expanded(frame, wanted, 0)
         return frame.iloc[:, match_columns(frame, wanted, "feature")].to_numpy(np.float32)
 
-    return Queries(
+    return InputStream(
         map(features, table.chunks(columns)), None if identifier is None else ids, places
     )
 

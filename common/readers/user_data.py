@@ -14,7 +14,7 @@ from common.data.statements import RULE_HEADERS, without_words
 from common.encoders.language import usual_backbones
 from common.encoders.words import spoken
 from common.errors import InputError, about
-from common.readers.class_table import ClassTable, read_class_table
+from common.readers.class_table import ClassFile, read_class_table
 from common.readers.examples import find_examples
 from common.readers.folder import Folder, has_class_table, read_classes
 from common.readers.labelling import Labelling
@@ -29,7 +29,7 @@ def read_folder(
     """
     has_table, untouched = has_class_table(folder.path), folder.copy()
 
-    def class_table(where: Folder, labels: set[str]) -> tuple[ClassTable, Path]:
+    def class_table(where: Folder, labels: set[str]) -> tuple[ClassFile, Path]:
         if attributes and not has_table:
             return read_class_table(attributes, where.reading, labels), attributes
         return read_classes(where, labels)
@@ -42,7 +42,7 @@ def read_folder(
 
     examples, classes, rules = find_examples(folder, listed), None, dict[str, str]()
     if (examples.are_raw or names_only) and not (has_table or attributes):
-        table, path = ClassTable(pd.DataFrame(index=examples.class_names)), folder.path
+        table, path = ClassFile(pd.DataFrame(index=examples.class_names)), folder.path
     else:
         table, path = class_table(folder, examples.first_labels())
     if names := list(table.attributes.index):

@@ -33,10 +33,10 @@ class RidgeValidation(CrossValidation):
         if number not in self._held_out:
             super().fold_model(number, settings)
             self._held_out[number] = tf.constant(np.asarray(self.rows.features[rows], np.float32))
-        twin = self._twins[number]
-        twin.chosen = settings
-        twin.set_mapping()
-        return FoldModel(twin, twin.embed(self._held_out[number]), self.rows.labels[rows])
+        clone = self._clones[number]
+        clone.chosen = settings
+        clone.set_mapping()
+        return FoldModel(clone, clone.embed(self._held_out[number]), self.rows.labels[rows])
 
 
 class ESZSL(ZeroShotModel):

@@ -7,12 +7,12 @@ import numpy as np
 
 from common.data.dataset import Dataset
 from common.evaluation.folds import validation_folds
-from common.evaluation.metrics import Verdicts, per_class_top1
+from common.evaluation.metrics import Outcomes, per_class_top1
 
 _STRENGTHS = (1.0, 0.01, 100.0)  # scikit-learn's C
 
 
-def verdicts(name: str, data: Dataset, seed: int, shots: int = 0) -> Verdicts:
+def outcomes(name: str, data: Dataset, seed: int, shots: int = 0) -> Outcomes:
     """Of `logistic` or `forest`, on the test rows that `train --shots` would leave."""
     data, examples = data.split_off_shots(shots, seed)
     rows = data.train.joined(examples)
@@ -21,7 +21,7 @@ def verdicts(name: str, data: Dataset, seed: int, shots: int = 0) -> Verdicts:
         warnings.simplefilter("ignore")  # of the solver's last steps, and of classes with few rows
         model = _forest(seed) if name == "forest" else _logistic(_strength(data, seed))
         chances = model.fit(features, labels).predict_proba(np.asarray(data.test.features))
-    found = Verdicts.of(chances, np.zeros(len(chances), int), data.seen[model.classes_])
+    found = Outcomes.of(chances, np.zeros(len(chances), int), data.seen[model.classes_])
     truths = np.asarray(data.test.labels)
     return found.renumbered(model.classes_)._replace(labels=truths, of_seen_class=data.seen[truths])
 

@@ -76,7 +76,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
     features = np.asarray(rows.features)
 
     def epoch(model: ZeroShotModel) -> Callable[[], object]:
-        model.is_twin = True  # As the baselines do, it only trains: it is never calibrated.
+        model.is_clone = True  # As the baselines do, it only trains: it is never calibrated.
         return lambda: model.fit(features, rows.labels, epochs=1, verbose=0)
 
     proto = ProtoLTN(data.classes, "paper", folds=0)
@@ -108,7 +108,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
     ]
     if importlib.util.find_spec("torch"):
         by_hand = _epoch_by_hand(
-            torch_twin(cada, rows), cada.scaler(features).numpy(), rows.labels, 50
+            torch_clone(cada, rows), cada.scaler(features).numpy(), rows.labels, 50
         )
         works.insert(0, Work("CADA-VAE epoch, PyTorch", by_hand, operations))
     else:
@@ -125,7 +125,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
     ]
 
 
-def torch_twin(model: CadaVAE, rows: Rows) -> Any:
+def torch_clone(model: CadaVAE, rows: Rows) -> Any:
     from experiments.benchmarks.torch_cada_vae import TorchCadaVAE
 
     terms = model.loss_terms(np.asarray(rows.features[:2]), rows.labels[:2], tf.constant([0, 0]))

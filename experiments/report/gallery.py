@@ -62,7 +62,7 @@ def of_test_rows(model: ZeroShotModel, rows: Rows, predictions: np.ndarray) -> l
 
 
 def of_held_out_rows(model: ZeroShotModel, training: Rows) -> list[Card]:
-    """The mistakes of the validation folds' twins, if `model` still has them."""
+    """The mistakes of the validation folds' clones, if `model` still has them."""
     validation, calibration, cards = model.fitter.validation, model.calibration, list[Card]()
     if validation is None or calibration is None:
         return cards
@@ -76,14 +76,14 @@ def of_held_out_rows(model: ZeroShotModel, training: Rows) -> list[Card]:
         order = order[~np.isin(held_out[order], shown)][: _HELD_OUT_SCORES // len(competing)]
         if not len(sample := np.sort(order)):
             continue
-        verdicts = fold.scores(competing, sample).verdicts()
-        predictions = verdicts.predictions(calibration.offset)
-        if len(chosen := _varied(verdicts.labels, predictions, _CARDS // count)):
+        outcomes = fold.scores(competing, sample).outcomes()
+        predictions = outcomes.predictions(calibration.offset)
+        if len(chosen := _varied(outcomes.labels, predictions, _CARDS // count)):
             mistaken = validation.rows.take(held_out[sample[chosen]])
             shown = np.r_[shown, held_out[sample[chosen]]]
             pairs = np.c_[predictions[chosen], mistaken.labels]
             points = fold.rows.take(sample[chosen])
-            cards += _cards(fold.twin, points, pairs, _items(mistaken, training), model.seen)
+            cards += _cards(fold.clone, points, pairs, _items(mistaken, training), model.seen)
     return cards
 
 

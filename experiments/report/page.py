@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from common.data.dataset import Rows
-from common.evaluation.metrics import FIGURES, Verdicts
+from common.evaluation.metrics import FIGURES, Outcomes
 from common.evaluation.ranking import answered_rightly
 from common.model import ZeroShotModel
 from common.scoring.decisions import Reliability
@@ -25,12 +25,12 @@ def render(
     results: Mapping[str, Any],
     model: ZeroShotModel,
     rows: Rows,
-    tested: Verdicts | None,
+    tested: Outcomes | None,
     curves: Sequence[Mapping[str, float]] = (),
     benchmark: str | None = None,
     pile: Rows | None = None,
 ) -> str:
-    """`tested` are the verdicts on `rows`. Without them, those are the training rows."""
+    """`tested` are the outcomes on `rows`. Without them, those are the training rows."""
     graph, calibration = model.classes.graph, model.calibration
     informative = graph is not None and len(graph.nodes) > graph.class_count + 1
     published = model.SETTINGS.published(benchmark, informative)
@@ -38,17 +38,17 @@ def render(
     content["suggestions"] = gallery.of_pile(model, pile) if pile else []
     content["sentences"] = in_words(results)
     content["published"] = published and dict(zip(FIGURES, published, strict=True))
-    verdicts, offset = tested, 0.0
+    outcomes, offset = tested, 0.0
     if tested:
         content["cards"] = gallery.of_test_rows(model, rows, tested.predictions())
     elif calibration and calibration.held_out:
-        verdicts, offset = calibration.held_out, calibration.offset
+        outcomes, offset = calibration.held_out, calibration.offset
         content["cards"] = gallery.of_held_out_rows(model, rows)
-    if verdicts:
-        content |= _by_class(verdicts, offset, model)
-        if len(set(verdicts.of_seen_class)) == 2:
-            content["curve"] = plots.curve_of(verdicts, offset).address
-            content["area"] = 100 * verdicts.curve().area()
+    if outcomes:
+        content |= _by_class(outcomes, offset, model)
+        if len(set(outcomes.of_seen_class)) == 2:
+            content["curve"] = plots.curve_of(outcomes, offset).address
+            content["area"] = 100 * outcomes.curve().area()
     with ThreadPoolExecutor(1) as thread:  # A map takes only one core.
         automation = thread.submit(_automation, model, rows if tested else None)
         if graph and model.SETTINGS.PLOT == "graph":
@@ -80,9 +80,9 @@ def _automation(model: ZeroShotModel, tested: Rows | None) -> list[dict[str, flo
     ]
 
 
-def _by_class(verdicts: Verdicts, offset: float, model: ZeroShotModel) -> dict[str, Any]:
+def _by_class(outcomes: Outcomes, offset: float, model: ZeroShotModel) -> dict[str, Any]:
     """A line for each class, with its accuracy as a seen class and as an unseen one."""
-    predictions, labels, names = verdicts.predictions(offset), verdicts.labels, model.classes.names
+    predictions, labels, names = outcomes.predictions(offset), outcomes.labels, model.classes.names
     right, present = predictions == labels, np.unique(labels)
 
     def accuracies(rows: np.ndarray) -> list[float | None]:
@@ -94,8 +94,8 @@ def _by_class(verdicts: Verdicts, offset: float, model: ZeroShotModel) -> dict[s
         np.where(model.seen[present], "seen", "unseen"),
         np.bincount(labels)[present],
         accuracies(np.ones(len(labels), bool)),
-        accuracies(verdicts.of_seen_class),
-        accuracies(~verdicts.of_seen_class),
+        accuracies(outcomes.of_seen_class),
+        accuracies(~outcomes.of_seen_class),
         strict=True,
     )
     pairs = Counter(zip(labels[~right].tolist(), predictions[~right].tolist(), strict=True))

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from common.data.arrays import unit
 from common.errors import InputError
 from common.evaluation.folds import balanced_sample
-from common.evaluation.metrics import Verdicts
+from common.evaluation.metrics import Outcomes
 from common.evaluation.scoring import evaluate_rows
 from common.model import ZeroShotModel
 from experiments.report.drawing import GREY, SEEN, UNSEEN, Plot, flattened, named_map, style
@@ -23,17 +23,17 @@ def seen_unseen_curve(model: ZeroShotModel, x: Any = None, y: Any = None) -> Plo
     """U and S at every offset: on labelled rows, or else on the model's validation folds."""
     model.require_fitted()
     if x is not None:
-        return curve_of(evaluate_rows(model, model.read_rows(x, y)).verdicts, 0.0)
+        return curve_of(evaluate_rows(model, model.read_rows(x, y)).outcomes, 0.0)
     if not (model.calibration and model.calibration.held_out):
         raise InputError("This model has no validation folds. Give rows and their labels.")
     return curve_of(model.calibration.held_out, model.calibration.offset)
 
 
 @style()
-def curve_of(verdicts: Verdicts, offset: float) -> Plot:
-    if len(set(verdicts.of_seen_class)) < 2:
+def curve_of(outcomes: Outcomes, offset: float) -> Plot:
+    if len(set(outcomes.of_seen_class)) < 2:
         raise InputError("The curve needs rows of both seen and unseen classes.")
-    curve, chosen = verdicts.curve(), verdicts.figures(offset)
+    curve, chosen = outcomes.curve(), outcomes.figures(offset)
     kept = np.unique(np.linspace(0, len(curve.seen) - 1, 600).astype(int))
     plot = Plot((6, 4))
     axes = plot.add_axes((0.1, 0.12, 0.87, 0.85), xlim=(0, 101), ylim=(0, 101))

@@ -24,9 +24,9 @@ from experiments.shared import cli
 
 def printed_figures(evaluation: Evaluation, graph: LabelGraph | None) -> dict[str, float | None]:
     """In percent, but for the distances, which are in edges."""
-    verdicts, figures, ranks, _ = evaluation
-    distances = graph_distances(graph, verdicts.labels, verdicts.predictions())
-    return runs.percent(figures | top_accuracies(ranks, verdicts.labels)) | distances
+    outcomes, figures, ranks, _ = evaluation
+    distances = graph_distances(graph, outcomes.labels, outcomes.predictions())
+    return runs.percent(figures | top_accuracies(ranks, outcomes.labels)) | distances
 
 
 def evaluate(
@@ -59,7 +59,7 @@ def evaluate(
     lines = contributions.still_true(run)
     lines += contributions.of_additions(model, rows, evaluation.figures["harmonic"])
     results = run | figures | {"measured_on": "test", "contributions": lines}
-    page = render(results, model, rows, evaluation.verdicts)
+    page = render(results, model, rows, evaluation.outcomes)
     digest = hashlib.sha256(
         f"{runs.weights_digest(model)} {rows.fingerprint()}".encode()
     ).hexdigest()
@@ -67,7 +67,7 @@ def evaluate(
     try:
         write_text(folder / runs.REPORT, page)
         write_predictions(
-            folder, evaluation.verdicts, model.classes.names, rows, evaluation.chances
+            folder, evaluation.outcomes, model.classes.names, rows, evaluation.chances
         )
         write_text(folder / "figures.json", json.dumps(figures, indent=2) + "\n")
         cli.say(f"Report: {folder / runs.REPORT}")

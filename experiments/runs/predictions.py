@@ -9,7 +9,7 @@ import pandas as pd
 
 from common.data.dataset import Rows
 from common.errors import decoding
-from common.evaluation.metrics import Verdicts
+from common.evaluation.metrics import Outcomes
 from common.files import write_text
 from common.names import NameIndex
 from experiments.shared.tables import as_csv
@@ -19,14 +19,14 @@ _NAMED = ("class", "predicted", "predicted_unseen", "predicted_seen")
 
 
 def write_predictions(
-    folder: Path, verdicts: Verdicts, class_names: Sequence[str], rows: Rows, chances: Any = None
+    folder: Path, outcomes: Outcomes, class_names: Sequence[str], rows: Rows, chances: Any = None
 ) -> None:
     """`chances` are the winners' probabilities."""
     names = np.array([*class_names, ""], object)  # the last, where there is no class of a kind
-    numbers = verdicts.labels, verdicts.predictions(), verdicts.best_unseen, verdicts.best_seen
+    numbers = outcomes.labels, outcomes.predictions(), outcomes.best_unseen, outcomes.best_seen
     *first, last = ((name, names[n]) for name, n in zip(_NAMED, numbers, strict=True))
     columns: dict[str, Any] = dict(
-        [*first, ("seen", np.where(verdicts.of_seen_class, "yes", "no")), last]
+        [*first, ("seen", np.where(outcomes.of_seen_class, "yes", "no")), last]
     )
     columns["input"], columns["id"] = (
         (range(len(rows)), [""] * len(rows)) if rows.keys is None else rows.keys.T

@@ -33,7 +33,7 @@ def supervised_seeds(data: Dataset, name: str, seeds: int, stem: Path, shots: in
         if not (folder / predictions.FILE).exists():
             cli.say(f"{data.description}: {name}.")
             found, rows = (
-                supervised.verdicts(name, data, seed, shots),
+                supervised.outcomes(name, data, seed, shots),
                 data.split_off_shots(shots, seed)[0].test,
             )
             predictions.write_predictions(folder, found, data.classes.names, rows)

@@ -234,20 +234,20 @@ def _finish(
     ends = (calibration.estimate_range if calibration else None) or {}
     ranges = {name: [round(100 * end, 3) for end in pair] for name, pair in ends.items()}
     shots = run.identity["settings"].get("shots", 0)
-    verdicts, harmonic, measured = None, np.nan, runs.percent(estimate or {})
+    outcomes, harmonic, measured = None, np.nan, runs.percent(estimate or {})
     with run.phase("evaluate"):
         if tested:
             evaluation = tested.result()
-            verdicts, harmonic = evaluation.verdicts, evaluation.figures["harmonic"]
+            outcomes, harmonic = evaluation.outcomes, evaluation.figures["harmonic"]
             measured = printed_figures(evaluation, model.classes.graph)
             write_predictions(
-                run.folder, verdicts, model.classes.names, data.test, evaluation.chances
+                run.folder, outcomes, model.classes.names, data.test, evaluation.chances
             )
         worth += contributions.of_additions(model, data.test, harmonic, examples)
     headline = dict.fromkeys(FIGURES) | measured
     results = {
         **headline,
-        "measured_on": "test" if verdicts else "estimate" if estimate else "nothing",
+        "measured_on": "test" if outcomes else "estimate" if estimate else "nothing",
         "transductive": model.has_met(data.test.features),
         "few_shot": bool(shots) or model.is_few_shot,
         "shots": shots,
@@ -279,10 +279,10 @@ def _finish(
         )
         board.prototypes(model.prototypes().numpy(), model.classes.names, model.seen)
         rows, losses = (
-            data.test if verdicts else data.train,
+            data.test if outcomes else data.train,
             curves if int(model.epochs_done.numpy()) else [],
         )
         pile = kept.rows(~kept.is_labelled) if kept else None
-        page = render(results, model, rows, verdicts, losses, benchmark_name(data), pile)
+        page = render(results, model, rows, outcomes, losses, benchmark_name(data), pile)
         write_text(run.folder / runs.REPORT, page)
     return run.finish(results)

@@ -10,27 +10,27 @@ from common.data.classes import Classes
 from common.data.source import Source
 from common.errors import InputError, about
 from common.readers import photos
-from common.readers.class_table import ClassTable, read_class_table
+from common.readers.class_table import ClassFile, read_class_table
 from common.readers.inputs import repeatable_blocks
 from common.readers.npy import npy_blocks, read_source
 from common.readers.photo_folders import printable
-from common.readers.queries import Queries, read_queries
+from common.readers.queries import InputStream, read_queries
 from common.readers.tables.formats import SUFFIXES
 from common.reading import Reading
 
 
-def open_input(path: Path, source: Source, reading: Reading) -> Queries:
+def open_input(path: Path, source: Source, reading: Reading) -> InputStream:
     if path.is_dir() or photos.is_photo(path):
         from common.encoders.backbone import Backbones
 
         paths, names = photos_at(path, reading)
-        return Queries(Backbones(source).features(paths), names=names, items=paths)
+        return InputStream(Backbones(source).features(paths), names=names, items=paths)
     if path.suffix.lower() in (".npy", ".npz"):
         with about(path):
             source.require_same(read_source(path, reading))
     if path.suffix.lower() == ".npy":
         reading.read(path, "an array")
-        return Queries(npy_blocks(path))
+        return InputStream(npy_blocks(path))
     if path.suffix.lower() in SUFFIXES:
         return read_queries(path, source, reading)
     raise InputError(f"{path} is not a .npy file, a table ({', '.join(SUFFIXES)}) or a photo.")
@@ -59,12 +59,12 @@ def repeatable_input(
     return blocks
 
 
-def feature_blocks(queries: Queries, source: Source, width: int) -> Iterator[np.ndarray]:
+def feature_blocks(queries: InputStream, source: Source, width: int) -> Iterator[np.ndarray]:
     """Checked, and in the order of a model's columns."""
     return repeatable_blocks(lambda: queries.blocks, source, width)()
 
 
-def class_table_for(classes: Classes, path: Path, reading: Reading) -> ClassTable:
+def class_table_for(classes: Classes, path: Path, reading: Reading) -> ClassFile:
     table = read_class_table(path, reading, known=classes.attribute_names)
     reading.announce()
     return table

@@ -13,7 +13,7 @@ from common.evaluation.ranking import ranked
 from common.readers.inputs import read_features
 from common.readers.labelled import read_labelled
 from common.readers.photo_folders import class_photos
-from common.readers.queries import Queries
+from common.readers.queries import InputStream
 from common.readers.small_images import as_small_images
 from common.reading import Reading
 from experiments.shared.inputs import open_input, photos_at
@@ -51,13 +51,13 @@ class Support:
     def _features(self, x: Any) -> np.ndarray:
         return np.asarray(read_features(x, self.source, self.shape[0]))
 
-    def open(self, path: Path, reading: Reading) -> Queries:
+    def open(self, path: Path, reading: Reading) -> InputStream:
         if len(self.shape) == 1:
             queries = open_input(path, self.source, reading)
             return queries._replace(blocks=map(self._features, queries.blocks))
         paths, names = photos_at(path, reading)
         parts = (paths[n : n + _IMAGES_AT_ONCE] for n in range(0, len(paths), _IMAGES_AT_ONCE))
-        return Queries((as_small_images(part, *self.shape[1:]) for part in parts), names=names)
+        return InputStream((as_small_images(part, *self.shape[1:]) for part in parts), names=names)
 
     def ranks(self, blocks: Iterator[np.ndarray], top_k: int) -> Iterator[pd.DataFrame]:
         """It cannot tell whether an input is of a known class."""

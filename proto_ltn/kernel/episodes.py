@@ -18,7 +18,7 @@ from proto_ltn.attributes import BayesReader, Wanted, telling_columns
 from proto_ltn.kernel import likeness
 from proto_ltn.kernel.regression import Seen
 from proto_ltn.kernel.splits import Split
-from proto_ltn.kernel.starting import DOUBTS, Facts, kind_of
+from proto_ltn.kernel.starting import DOUBTS, Traits, kind_of
 from proto_ltn.kernel.views import View, Whitened, by_view
 from proto_ltn.settings import ProtoLTNSettings
 
@@ -42,7 +42,7 @@ class Candidates(NamedTuple):
     words: Any  # as in `Seen`
     tables: Any  # [classes, seen, tables], of `likeness`
     wanted: Any
-    heeded: Any
+    importance: Any
     names: Any
     described: Any
     competes: Any  # whether the episode has rows of its kind
@@ -58,7 +58,7 @@ class Episode(NamedTuple):
     attribute_variance: Any
     cosine_scale: Any
     neighbours: Any
-    facts: Facts
+    traits: Traits
 
     def seen(self) -> Seen:
         """Of episodes that are stacked."""
@@ -73,7 +73,7 @@ def _blank(record: Any) -> Any:
 
 
 EMPTY = _blank(Episode)._replace(
-    queries=_blank(Queries), candidates=_blank(Candidates), facts=_blank(Facts)
+    queries=_blank(Queries), candidates=_blank(Candidates), traits=_blank(Traits)
 )
 
 
@@ -141,7 +141,7 @@ class EpisodeMaker:
                 words=starts,
                 tables=self._tables(classes, split, order),
                 wanted=wanted.wanted,
-                heeded=wanted.heeded,
+                importance=wanted.importance,
                 names=names,
                 described=classes.described[order].astype(np.float32),
                 competes=competes,
@@ -153,7 +153,7 @@ class EpisodeMaker:
             attribute_variance=wanted.variance,
             cosine_scale=np.float32((worded and worded[1].cosine_scale) or 1),
             neighbours=np.int32(self.settings.neighbours or 1),
-            facts=Facts.of(
+            traits=Traits.of(
                 count, len(split.playing), usual, widths.max(), noise.tolist(), self.source
             ),
         )

@@ -14,7 +14,7 @@ from proto_ltn.kernel import step
 from proto_ltn.kernel.choosing import narrowed, weighted_views
 from proto_ltn.kernel.episodes import Episode, EpisodeMaker, stacked
 from proto_ltn.kernel.splits import Split, evenly
-from proto_ltn.kernel.starting import FACTS, ROWS, Facts, StartingValues
+from proto_ltn.kernel.starting import FACTS, ROWS, StartingValues, Traits
 from proto_ltn.kernel.values import COORDINATES, given_values
 from proto_ltn.settings import ProtoLTNSettings
 
@@ -48,13 +48,13 @@ _BATCH = 16
 _PULLS = np.array([0.001, 0.001, *[0.01] * (len(FACTS) - 2)])
 
 
-class Problem(NamedTuple):
+class SmallProblem(NamedTuple):
     episode: Episode  # stacked
     given: np.ndarray
-    facts: Facts
+    traits: Traits
 
 
-def cut_problem(data: Dataset, random: np.random.Generator) -> Problem:
+def cut_problem(data: Dataset, random: np.random.Generator) -> SmallProblem:
     """Of a random size, and at times skewed, with fewer columns or without its graph."""
 
     def size(least: float, most: float) -> int:
@@ -95,7 +95,7 @@ def cut_problem(data: Dataset, random: np.random.Generator) -> Problem:
     views = weighted_views(Survey.of(rows.take(places[0])), data.source, settings)
     split = Split(np.sort(drawn[:seen]), drawn[seen : seen + unseen], drawn[:0], *places)
     episode = EpisodeMaker(rows, views, data.source, settings).episode(classes, split)
-    return Problem(stacked([episode]), given_values(settings, len(views) - 2), episode.facts)
+    return SmallProblem(stacked([episode]), given_values(settings, len(views) - 2), episode.traits)
 
 
 def _without_graph(data: Dataset) -> Classes:
@@ -104,20 +104,20 @@ def _without_graph(data: Dataset) -> Classes:
     return classes
 
 
-def gradient(table: StartingValues, problem: Problem) -> np.ndarray:
+def gradient(table: StartingValues, problem: SmallProblem) -> np.ndarray:
     """`[ROWS]`: of the log-truth of the problem's knowledge base."""
-    start = table.coordinates(problem.facts)[None]
+    start = table.coordinates(problem.traits)[None]
     slopes = step.compiled_climb(problem.episode, start, problem.given, start)[1].numpy()[0]
-    slopes = np.r_[slopes[: len(COORDINATES)], problem.facts.of_views @ slopes[len(COORDINATES) :]]
+    slopes = np.r_[slopes[: len(COORDINATES)], problem.traits.of_views @ slopes[len(COORDINATES) :]]
     return np.nan_to_num(slopes)
 
 
 def pretrain(
-    problems: Sequence[Sequence[Problem]], steps: int, random: np.random.Generator
+    problems: Sequence[Sequence[SmallProblem]], steps: int, random: np.random.Generator
 ) -> StartingValues:
     """From each data set's problems. All data sets weigh the same."""
     guesses, units = np.array([GUESSES.get(name, (0, 1)) for name in ROWS]).T
-    general = np.array([problem.facts.general for some in problems for problem in some])
+    general = np.array([problem.traits.general for some in problems for problem in some])
     general = general[general[:, 1] == 0]
     ends = np.quantile(general, [0.02, 0.98], axis=0)
     centre, deviation = general.mean(axis=0), general.std(axis=0)
@@ -126,7 +126,7 @@ def pretrain(
         np.maximum(deviation, 0.5),
     )  # A fact that hardly varies teaches little.
     deviation[:2] = 1
-    # To standardised facts, which are 0 too where no class trains.
+    # To standardised traits, which are 0 too where no class trains.
     standard = np.diag(1 / deviation)
     standard[:, 0] -= centre / deviation
     standard[:, 1] += centre / deviation
@@ -136,13 +136,13 @@ def pretrain(
         slopes[:, 0] += guesses
         return StartingValues(slopes, units, ends)
 
-    def slope(weights: np.ndarray, among: Sequence[Sequence[Problem]]) -> np.ndarray:
+    def slope(weights: np.ndarray, among: Sequence[Sequence[SmallProblem]]) -> np.ndarray:
         table, total = table_at(weights), np.zeros_like(weights)
         for _ in range(_BATCH):
             some = among[int(random.integers(len(among)))]
             problem = some[int(random.integers(len(some)))]
-            facts = standard @ table.within_range(problem.facts.general)
-            total += np.outer(np.clip(units * gradient(table, problem), -2, 2), facts)
+            traits = standard @ table.within_range(problem.traits.general)
+            total += np.outer(np.clip(units * gradient(table, problem), -2, 2), traits)
         return total / _BATCH
 
     shared = _ascend(lambda w: slope(w, problems) - _PULLS * w, (len(ROWS), len(FACTS)), steps)

@@ -1,4 +1,4 @@
-"""Where the trained settings start: each is linear in a few facts about the problem.
+"""Where the trained settings start: each is linear in a few traits about the problem.
 
 `gzsl pretrain` writes the slopes, from many problems at once.
 """
@@ -36,7 +36,7 @@ def kind_of(source: Source) -> str:
     return "texts" if source.text else "named photos" if source.worded_view else "attributes"
 
 
-class Facts(NamedTuple):
+class Traits(NamedTuple):
     """Either may have a leading axis of episodes."""
 
     general: Any  # [FACTS]
@@ -51,7 +51,7 @@ class Facts(NamedTuple):
         width: float,
         noise: Sequence[float],
         source: Source,
-    ) -> Facts:
+    ) -> Traits:
         """A view's separation is its variance between classes over its `noise`, 0 if unmeasured."""
         shares = np.clip(noise, 1e-6, 1 - 1e-6)
         separations, is_measured = np.log((1 - shares) / shares), np.greater(noise, 0)
@@ -65,7 +65,7 @@ class Facts(NamedTuple):
             np.array([own - np.mean(own), worded], np.float32),
         )
 
-    def with_unseen(self, count: int) -> Facts:
+    def with_unseen(self, count: int) -> Traits:
         general = self.general.copy()
         if count:
             ratio = general[FACTS.index("log classes")] - np.log1p(count)
@@ -77,16 +77,16 @@ class StartingValues(NamedTuple):
     """Of one kind of problem."""
 
     slopes: np.ndarray  # [ROWS, FACTS]
-    spreads: np.ndarray  # [ROWS]: how far data sets differ, beyond what the facts tell
+    spreads: np.ndarray  # [ROWS]: how far data sets differ, beyond what the traits tell
     ends: np.ndarray  # [2, FACTS]: the range that was met. A fact beyond it counts as its end.
 
     def within_range(self, general: np.ndarray) -> np.ndarray:
         return np.where(general[..., 1:2], general, np.clip(general, *self.ends))
 
-    def coordinates(self, facts: Facts) -> np.ndarray:
+    def coordinates(self, traits: Traits) -> np.ndarray:
         """`[..., COORDINATES and views]`."""
-        rows = self.within_range(facts.general) @ self.slopes.T
-        views = np.einsum("...f,...fv->...v", rows[..., len(COORDINATES) :], facts.of_views)
+        rows = self.within_range(traits.general) @ self.slopes.T
+        views = np.einsum("...f,...fv->...v", rows[..., len(COORDINATES) :], traits.of_views)
         return np.concatenate([rows[..., : len(COORDINATES)], views], -1).astype(np.float32)
 
     def units(self, views: int) -> np.ndarray:

@@ -22,14 +22,14 @@ _LEAST_TRUTH = 1e-4  # A row that is hopeless, or mislabelled, pulls no harder t
 DECISIVENESS = 2.5  # Truths at this power stand for right and wrong answers.
 
 
-class Scored(NamedTuple):
+class EpisodeScores(NamedTuple):
     rows: Embedded
     table: ClassTable
     logs: tf.Tensor  # [without and with examples, episodes, queries, classes]
     nearness: Any
 
 
-def scored(episodes: Episode, values: Values) -> Scored:
+def scored(episodes: Episode, values: Values) -> EpisodeScores:
     """Fits the model on each episode's support, and scores its queries."""
     queries, classes, seen = episodes.queries, episodes.candidates, episodes.seen()
     count, labels = tf.shape(seen.counts)[1], tf.range(tf.shape(classes.counts)[1])
@@ -43,7 +43,7 @@ def scored(episodes: Episode, values: Values) -> Scored:
     head = regression.head_of(solution, seen, values, labels < count, classes.described)
     priors = posterior.centred(priors, evidence, head.centring)
     described = Described(
-        labels, untrained, untrained, classes.wanted, classes.heeded, classes.names
+        labels, untrained, untrained, classes.wanted, classes.importance, classes.names
     )
     table = posterior.class_table(
         priors, evidence, head, labels, labels[:count], values.offset, episodes.neighbours[0]
@@ -59,7 +59,7 @@ def scored(episodes: Episode, values: Values) -> Scored:
             for w, read in zip(weights, (queries.words, has), strict=True)
         ),
     )
-    return Scored(rows, table, conjuncts.conjoined(is_of_class, rows, table).tensor, near)
+    return EpisodeScores(rows, table, conjuncts.conjoined(is_of_class, rows, table).tensor, near)
 
 
 def satisfaction(episodes: Episode, values: Values, gauge: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -87,10 +87,11 @@ def satisfaction(episodes: Episode, values: Values, gauge: tf.Tensor) -> dict[st
     answers = Formula(own(gauge / DECISIVENESS), axes)
     right = ForallByMean([episode, query], answers, weights, p=1).tensor  # 1 for an absent kind
     harmonic = 1 / tf.reduce_mean(1 / (right + 1e-3), -1)
-    wanted, heeded = (
-        tf.gather(part, queries.labels, batch_dims=1) for part in (classes.wanted, classes.heeded)
+    wanted, importance = (
+        tf.gather(part, queries.labels, batch_dims=1)
+        for part in (classes.wanted, classes.importance)
     )
-    gaps = tf.reduce_sum(heeded * tf.square(rows.readings.has - wanted), -1)
+    gaps = tf.reduce_sum(importance * tf.square(rows.readings.has - wanted), -1)
     shows = Formula(-gaps / over(episodes.attribute_variance), axes[1:])
     return {
         "affirmative": affirmative.tensor,

@@ -11,7 +11,7 @@ from common.data.dataset import Rows
 from common.data.sampling import Survey
 from common.data.source import Source
 from common.evaluation.calibration import Fits, HeldOut
-from common.evaluation.metrics import Verdicts
+from common.evaluation.metrics import Outcomes
 from common.scoring.head import usual_count
 from proto_ltn.attributes import Shrinkage, mixed
 from proto_ltn.kernel import starting, step
@@ -70,7 +70,7 @@ class Training:
                 max(view.width for view in whitened.values()),
             )
         sizes = len(survey.classes), len(unseen), usual_count(np.bincount(rows.labels))
-        self._facts = starting.Facts.of(*sizes, width, noise.tolist(), source)
+        self._traits = starting.Traits.of(*sizes, width, noise.tolist(), source)
         taking_part = [sum(map(len, split[:3])) for split in self.splits]
         self.is_whole = all(count == len(survey.classes) + len(unseen) for count in taking_part)
         self._pull = _PULLS[0] / max(len(survey.classes), 1) + _PULLS[1] / max(len(rows), 1)
@@ -78,11 +78,11 @@ class Training:
 
     def _train(self, settings: ProtoLTNSettings) -> None:
         self._table, self.curve = starting.shipped(self._kind), list[dict[str, float]]()
-        start = self._table.coordinates(self._facts)
+        start = self._table.coordinates(self._traits)
         self._moves = np.zeros_like(start)
         if self._episodes:
             self._all = stacked(self._episodes)
-            self.starts = np.stack([self._table.coordinates(e.facts) for e in self._episodes])
+            self.starts = np.stack([self._table.coordinates(e.traits) for e in self._episodes])
             self._climb(settings)
         self._given = self._without_faint_views(settings, start + self._moves)
         self.best = filled(self._given, self._values(self._given, start + self._moves))
@@ -141,7 +141,7 @@ class Training:
         changes = {k: v for k, v in settings.as_dict().items() if v != getattr(self.best, k)}
         given = given_values(self._given.replace(**changes), self._views)
         starts = np.stack(
-            [self._table.coordinates(e.facts.with_unseen(unseen)) for e in self._episodes]
+            [self._table.coordinates(e.traits.with_unseen(unseen)) for e in self._episodes]
         )
         answers = step.answer(self._all, starts + self._moves, given)
         found = []
@@ -166,10 +166,10 @@ class Training:
     def figures(self, settings: ProtoLTNSettings) -> dict[str, float]:
         """Where only the training classes compete."""
         parts = [
-            scores.among(~np.isin(scores.classes, split.rivals)).verdicts()
+            scores.among(~np.isin(scores.classes, split.rivals)).outcomes()
             for split, (scores, _) in zip(self.splits, self.held_out(settings), strict=True)
         ]
-        return Verdicts.join(parts).figures()
+        return Outcomes.join(parts).figures()
 
 
 def _as_vague(classes: Classes, split: Split, number: int) -> Classes:

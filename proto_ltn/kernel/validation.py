@@ -15,7 +15,7 @@ from proto_ltn.kernel.training import Training
 
 
 class EpisodeValidation(CrossValidation):
-    """Their scores are at hand, so only a pile and the report's gallery need twins on them."""
+    """Their scores are at hand, so only a pile and the report's gallery need clones on them."""
 
     needs_model = False
 

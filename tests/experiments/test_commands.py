@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.plugin_event_multiplexer import EventM
 
 from common import Classes, Dataset, load_dataset
 from common.data.source import Source
-from common.evaluation.metrics import Verdicts
+from common.evaluation.metrics import Outcomes
 from common.readers.npy import write_source
 from experiments import save_run
 from experiments.__main__ import COMMANDS
@@ -85,7 +85,7 @@ def test_predict_and_evaluate_give_the_figures_of_train(gzsl, run):
     assert list(table) == ["input", "rank", "class", "probability", "known", "novelty"]
     assert (table.input.tolist(), set(table["rank"])) == (list(range(48)), {1})
     scores = np.eye(16)[DATA.classes.encode(table["class"])]
-    harmonic = 100 * Verdicts.of(scores, DATA.test.labels, DATA.seen).figures()["harmonic"]
+    harmonic = 100 * Outcomes.of(scores, DATA.test.labels, DATA.seen).figures()["harmonic"]
     assert harmonic == pytest.approx(results_of(run)["harmonic"], abs=1e-3)
     assert json.loads(gzsl("evaluate", f"--run={run}"))["harmonic"] == results_of(run)["harmonic"]
 

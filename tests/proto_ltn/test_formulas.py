@@ -119,16 +119,16 @@ def test_a_whitened_view_splits_a_rows_length_into_noise_and_class():
 
 
 def test_starting_values_are_linear_in_the_facts_within_their_range():
-    facts = starting.Facts.of(3, 1, 5, 10, [0.5, 0.2, 0], Source())
+    traits = starting.Traits.of(3, 1, 5, 10, [0.5, 0.2, 0], Source())
     expected = [1, 0, log(4), log(5), log(2), log(10), log(4), log(4), log(4)]
-    assert_allclose(facts.general, expected, rtol=1e-5)
+    assert_allclose(traits.general, expected, rtol=1e-5)
     assert (
-        starting.Facts.of(0, 9, 1, 10, [0.5, 0, 0], Source()).general.tolist() == [1, 1] + [0] * 7
+        starting.Traits.of(0, 9, 1, 10, [0.5, 0, 0], Source()).general.tolist() == [1, 1] + [0] * 7
     )
     slopes = np.zeros((len(starting.ROWS), len(expected)))
     slopes[0, [0, 2, 5]], slopes[-2:, 0] = [1, 2, 3], [2, 5]
     table = starting.StartingValues(slopes, np.ones(len(slopes)), np.outer([0, 2], np.ones(9)))
-    found = table.coordinates(facts._replace(of_views=np.array([[-1, 1], [0, 1]])))
+    found = table.coordinates(traits._replace(of_views=np.array([[-1, 1], [0, 1]])))
     assert_allclose(found[[0, -2, -1]], [1 + 2 * log(4) + 3 * 2, -2, 7], rtol=1e-5)
 
 
@@ -137,7 +137,7 @@ def test_what_classes_want_and_the_readers_of_it():
     known[2, 0] = False
     wanted = Wanted.of(attributes, known, attributes[:2])
     assert_allclose(wanted.wanted, [[0, 1, 0], [1, 1, 1], [0.25, 1, 1]])
-    assert_allclose(wanted.heeded, [[0.5, 0, 0.5]] * 2 + [[0, 0, 1]])
+    assert_allclose(wanted.importance, [[0.5, 0, 0.5]] * 2 + [[0, 0, 1]])
     assert wanted.variance == 0.25
     probe = LinearProbe.of(np.array([[-1.0], [1]]), np.array([[0.0], [1]]))  # The ridge is 0.2.
     assert_allclose(probe.truths(floats([[1.1], [-0.55], [9]])), [[1], [0.25], [1]], rtol=1e-6)
@@ -191,7 +191,7 @@ def test_the_episodes_axioms(monkeypatch):
         queries=step.EMPTY.queries._replace(labels=tf.constant([[0, 1]]), weights=tf.eye(2)[None]),
         candidates=step.EMPTY.candidates._replace(
             wanted=floats([[[1], [1], [0]]]),
-            heeded=tf.ones((1, 3, 1)),
+            importance=tf.ones((1, 3, 1)),
             competes=tf.constant([[True, True, False]]),
         ),
         attribute_variance=floats([0.25]),

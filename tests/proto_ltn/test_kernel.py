@@ -60,7 +60,7 @@ def test_an_episode_scores_as_a_model_fitted_on_its_support_would(width):
     rows = fold.rows.take(
         np.searchsorted(validation.folds[0].held_out, model.fitter.choice.splits[0].queries)
     )
-    theirs = fold.twin.score_points(rows, fold.twin.class_table(model.chosen.offset))
+    theirs = fold.clone.score_points(rows, fold.clone.class_table(model.chosen.offset))
     np.testing.assert_allclose(ours.scores, theirs.numpy()[:, ours.classes], atol=2e-3)
 
 

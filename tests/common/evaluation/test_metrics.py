@@ -6,7 +6,7 @@ from scipy.special import softmax
 from sklearn.metrics import recall_score
 
 from common.evaluation.calibration import Calibration, HeldOut
-from common.evaluation.metrics import Verdicts, calibration_error, harmonic_mean, per_class_top1
+from common.evaluation.metrics import Outcomes, calibration_error, harmonic_mean, per_class_top1
 
 
 def test_top1_is_averaged_over_classes():
@@ -20,27 +20,27 @@ def test_harmonic_mean_of_zeros_is_zero():
 
 def test_class_ids_need_not_be_consecutive():
     labels = np.array([7, 2, 40])
-    figures = Verdicts.of(np.eye(41)[labels], labels, np.arange(41) < 5).figures()
+    figures = Outcomes.of(np.eye(41)[labels], labels, np.arange(41) < 5).figures()
     assert figures == pytest.approx(dict.fromkeys(figures, 1.0))
 
 
 def test_a_seen_class_wins_only_when_it_competes():
-    verdicts = Verdicts.of(
+    outcomes = Outcomes.of(
         np.array([[0.9, 0.6, 0.1]]), np.array([1]), np.array([True, False, False])
     )
-    assert (verdicts.predictions()[0], verdicts.best_unseen[0]) == (0, 1)
+    assert (outcomes.predictions()[0], outcomes.best_unseen[0]) == (0, 1)
 
 
 def test_a_prediction_does_not_depend_on_the_part_its_row_is_in():
     scores = np.array([[0.2, 0.6, 0.1]] * 2)
-    verdicts = Verdicts.of(scores, np.array([0, 2]), np.array([True, False, False]))
-    assert list(verdicts.predictions()) == [1, 1]
+    outcomes = Outcomes.of(scores, np.array([0, 2]), np.array([True, False, False]))
+    assert list(outcomes.predictions()) == [1, 1]
 
 
 def test_the_area_of_a_hand_drawn_curve():
     # Margins 1 and 3 for the seen rows, 0 and 2 for the unseen: three of four pairs are in order.
     scores = np.array([[1.0, 0], [3, 0], [0, 0], [2, 0]])
-    curve = Verdicts.of(scores, np.array([0, 0, 1, 1]), np.array([True, False])).curve()
+    curve = Outcomes.of(scores, np.array([0, 0, 1, 1]), np.array([True, False])).curve()
     assert curve.area() == pytest.approx(0.75)
 
 
@@ -50,18 +50,18 @@ def test_figures_agree_with_scikit_learn(seed, count, offset):
     labels = np.r_[np.arange(count), random.integers(count, size=30)]
     seen = random.permutation(count) < random.integers(1, count)
     scores = random.normal(size=(len(labels), count)) + np.eye(count)[labels]
-    verdicts = Verdicts.of(scores, labels, seen)
+    outcomes = Outcomes.of(scores, labels, seen)
 
     def recall(table, classes):
         return recall_score(
             labels, table.argmax(1), labels=np.flatnonzero(classes), average="macro"
         )
 
-    figures = verdicts.figures(offset)
+    figures = outcomes.figures(offset)
     assert figures["seen"] == pytest.approx(recall(scores - offset * seen, seen))
     assert figures["unseen"] == pytest.approx(recall(scores - offset * seen, ~seen))
     assert figures["zsl_top1"] == pytest.approx(recall(scores - 1e9 * seen, ~seen))
-    assert verdicts.curve().harmonic_at(np.array(offset)) == pytest.approx(figures["harmonic"])
+    assert outcomes.curve().harmonic_at(np.array(offset)) == pytest.approx(figures["harmonic"])
 
 
 def test_calibration_error_by_hand():
