@@ -17,8 +17,8 @@ from common.scoring.whitening import Whitening
 from graph_prior_vae import losses
 from graph_prior_vae.classifier import LatentClassifier, drawn_rows, sample_labels
 from graph_prior_vae.gaussians import Gaussian, join, kl_divergence
+from graph_prior_vae.losses import ramp
 from graph_prior_vae.networks import Encoder, MinMax, Perceptron
-from graph_prior_vae.schedules import ramp
 from graph_prior_vae.search import with_classifier_epochs
 from graph_prior_vae.settings import CadaVAESettings
 

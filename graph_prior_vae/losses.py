@@ -1,4 +1,4 @@
-"""The paper's numbered equations, each summed over the batch."""
+"""The paper's numbered equations, each summed over the batch, and their weights."""
 
 from collections.abc import Callable, Mapping
 
@@ -62,3 +62,13 @@ def graph_prior_loss(terms: Mapping[str, tf.Tensor]) -> tf.Tensor:
     """Eq. 10. The margin of Eq. 8 shares the KL term's weight."""
     graph = terms["kl_weight"] * terms["margin"] + terms["prior_weight"] * terms["prior"]
     return cada_loss(terms) + graph
+
+
+# The weight of each term rises in the epochs (start, end].
+RAMPS = {"kl": (0, 93), "cross": (6, 75), "wasserstein": (6, 22), "prior": (0, 49)}
+
+
+def ramp(term: str, rate: float, epoch: tf.Tensor) -> tf.Tensor:
+    """The weight of `term` at `epoch`, counted from 0, when it rises by `rate` each epoch."""
+    start, end = RAMPS[term]
+    return rate * tf.clip_by_value(epoch - start, 0, end - start)

@@ -16,7 +16,7 @@ from common.data.dataset import classes_of_table
 from common.data.roles import without_ids
 from common.data.source import Source
 from common.errors import InputError
-from common.readers import raw
+from common.readers import inputs
 from proto_ltn.zero_shot import ProtoLTN
 
 
@@ -60,7 +60,7 @@ class ProtoLTNClassifier(ClassifierMixin, BaseEstimator):
         validation.check_consistent_length(X, y)
         is_labelled = _is_labelled(y)
         labels = pd.Series(y[is_labelled]).infer_objects().to_numpy()
-        items = raw.raw_items(X, Source())
+        items = inputs.raw_items(X, Source())
         features = None if items else self._table(X, reset=True)
         if len(labels):
             multiclass.check_classification_targets(
@@ -68,7 +68,7 @@ class ProtoLTNClassifier(ClassifierMixin, BaseEstimator):
             )
         classes = self._classes(labels, has_words=bool(items))
         if items:
-            features, source = raw.encoded(items, None, classes, self.backbone)
+            features, source = inputs.encoded(items, None, classes, self.backbone)
         else:
             features, source = np.asarray(features), Source(headers(features))
         positions = classes.encode(labels if self.descriptions is not None else labels.astype(str))
@@ -103,7 +103,7 @@ class ProtoLTNClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         validation.check_is_fitted(self)
-        X = X if raw.raw_items(X, self.model_.source) else self._table(X, reset=False)
+        X = X if inputs.raw_items(X, self.model_.source) else self._table(X, reset=False)
         return special.log_softmax(self.model_.predict(X)[:, self._order].astype(float), axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:

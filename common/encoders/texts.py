@@ -13,9 +13,9 @@ import tensorflow as tf
 
 from common.data.source import Source
 from common.encoders import text_steps
-from common.encoders.cosine_scale import PROBES, scale_of
 from common.encoders.encoder import PretrainedEncoder
 from common.encoders.language import foreign_language, usual_text_model
+from common.encoders.text_steps import PROBES, scale_of
 from common.encoders.windows import LONGEST, Windows
 from common.errors import InputError, counted, decoding, listing
 

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from common import catalogue
 from common.data.classes import Classes
 from common.data.columns import Columns
@@ -11,10 +13,12 @@ from common.data.dataset import Dataset
 from common.data.facts import check_rules
 from common.data.source import Source
 from common.encoders.words import checked_prompts
-from common.errors import about
-from common.readers.descriptions import redescribed
+from common.errors import InputError, about, counted, listing
+from common.names import NameIndex
+from common.readers.class_table import read_class_table
 from common.readers.folder import Folder, has_class_table
 from common.readers.graph_table import read_graph
+from common.readers.matfile import MatFile
 from common.readers.user_data import read_folder
 from common.readers.xlsa17 import SPLITS, read_xlsa17
 from common.reading import Reading
@@ -122,3 +126,22 @@ def _with_edges(classes: Classes, path: Path, reading: Reading) -> Classes:
     edges = read_graph(path, reading, classes.names)
     with about(path):
         return classes.with_graph([*edges, *(classes.graph.edges if classes.graph else [])])
+
+
+def redescribed(classes: Classes, path: Path, reading: Reading) -> Classes:
+    """From a class table, or from a splits file's `att`. Classes are matched by name."""
+    if path.suffix.lower() == ".mat":
+        file = MatFile(path, ["allclasses_names", "att"])
+        names = file.texts("allclasses_names") if "allclasses_names" in file else classes.names
+        table = pd.DataFrame(file.matrix("att", len(names), "classes"), names).rename(columns=str)
+        reading.read(path, counted(table.shape[1], "attribute"))
+    else:
+        table = read_class_table(path, reading, classes.names).attributes
+    with about(path):
+        index = NameIndex(table.index, "class")
+        if missing := [name for name in classes.names if index.find(name) is None]:
+            raise InputError(f"It lacks {listing(missing)}.")
+        rows = [index[name] for name in classes.names]
+        for name in table.index.delete(rows):
+            reading.pass_over(name, "not a class of the data", path)
+        return Classes(classes.names, table.iloc[rows].set_axis(classes.names), graph=classes.graph)

@@ -16,7 +16,7 @@ from common.names import match_columns, plain
 from common.readers import sample_columns
 from common.readers.charsets import read_text
 from common.readers.photos import are_photo_names, locate_photo
-from common.readers.raw_cells import photos_in, require_headers, texts_in
+from common.readers.sample_columns import photos_in, require_headers, texts_in
 from common.readers.tables.chunk import Chunk
 from common.readers.tables.table import Table
 from common.reading import Reading

@@ -4,9 +4,12 @@ The user's word comes first, then a run's, then the header, then the cells. Wher
 doubt, the message names the flag that settles it.
 """
 
+import functools
 import re
 from collections.abc import Callable, Collection, Sequence
 from statistics import median
+
+import pandas as pd
 
 from common.data import roles
 from common.data.dataset import PARTS
@@ -15,6 +18,7 @@ from common.names import label_form, plain
 from common.numerals import are_answers, is_number, is_unknown, is_value
 from common.readers.labelling import SEVERAL_LABELS
 from common.readers.photos import are_photo_names, locate_photo
+from common.readers.tables.chunk import Chunk
 from common.readers.tables.table import Table
 
 LABEL_HEADERS = (
@@ -212,3 +216,24 @@ def _is_free(cells: Sequence[str]) -> bool:
     words = [cell for cell in cells if cell and not is_value(cell)]
     enough = 2 if _is_prose(cells) else 20
     return len(set(words)) >= max(enough, 0.8 * sum(map(bool, cells)))
+
+
+def require_headers(table: Table) -> None:
+    """Cells to the right of the last header are pieces of a text that the delimiter cut."""
+    if not table.header[table.columns[-1]] and any(table.header):
+        raise InputError(f"{table.path}, column {table.columns[-1] + 1}: {table.no_header}")
+
+
+def texts_in(chunk: Chunk, columns: Sequence[int]) -> pd.Series:
+    cells = (chunk.text(column, required=False) for column in columns)
+    return functools.reduce(lambda left, right: (left + " " + right).str.strip(), cells)
+
+
+def photos_in(chunk: Chunk, column: int) -> pd.Series:
+    """Each row's `Path`, or the empty text."""
+    folder, paths = chunk.table.path.parent, {}
+    for row, cell in chunk.text(column, required=False).items():
+        paths[row] = cell and locate_photo(cell, folder)
+        if paths[row] is None:
+            raise chunk.error(row, column, f"There is no photo {cell!r} in {folder}.")
+    return pd.Series(paths, dtype=object)

@@ -18,7 +18,7 @@ from common.names import label_form, plain
 from common.numerals import is_number
 from common.readers import sample_columns
 from common.readers.labelling import Ids, Labelling
-from common.readers.raw_cells import photos_in, require_headers, texts_in
+from common.readers.sample_columns import photos_in, require_headers, texts_in
 from common.readers.samples import Entries
 from common.readers.tables.chunk import Chunk
 from common.readers.tables.frames import label_names

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from graph_prior_vae.gaussians import Gaussian, kl_divergence, margin_loss, wasserstein
-from graph_prior_vae.schedules import ramp
+from graph_prior_vae.losses import ramp
 
 
 def gaussian(mean, deviation):

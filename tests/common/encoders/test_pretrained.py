@@ -16,7 +16,7 @@ from common import Classes, InputError, catalogue, load_dataset
 from common.data.arrays import unit
 from common.encoders import hub, language, text_steps, words
 from common.encoders.backbone import Backbone
-from common.encoders.cosine_scale import scale_of
+from common.encoders.text_steps import scale_of
 from common.encoders.texts import TextEncoder
 from experiments.runs.folder import load_model
 from proto_ltn import ProtoLTN
