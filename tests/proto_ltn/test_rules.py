@@ -153,3 +153,25 @@ def test_explain_gives_a_reading_its_share_of_the_lead():
     shares = table["obeys the rule"]
     assert shares["pressure > 50"] > np.log(0.9 * 97 / 0.5) - 0.1 > 100 * abs(shares["x0 > -99"])
     assert table.support.sum() == pytest.approx(scores[-1] - scores[-2], abs=1e-3)
+
+
+def test_a_rule_fades_as_its_class_gains_rows(model):
+    gains = fitted(**{"class 0": "pressure > 99"}).predict(ROWS) - model.predict(ROWS)
+    novelty = 1 / (1 + 8 / model.chosen.fade)
+    assert_allclose(gains[:, 0], novelty * np.log(0.1), atol=2e-3)
+
+
+def test_a_fact_that_no_seen_class_teaches_says_nothing():
+    classes = DATA.classes.with_graph([*DATA.classes.graph.edges, ("odd ones", "class 15")])
+    scores = []
+    for rules in ({}, {"class 15": "`odd ones`"}):
+        model = ProtoLTN(classes.replace(rules=rules), folds=0)
+        model.fit(DATA.train.features, LABELS)
+        scores.append(model.predict(DATA.test.features))
+    assert_allclose(*scores, atol=2e-3)
+
+
+def test_an_attributes_truth_passes_through_its_line():
+    model = fitted()
+    model.predicates.shrinkage.store(slopes=np.zeros(5), intercepts=np.full(5, 0.25))
+    assert_allclose(model.truth("`trait 0` or `trait 1`", ROWS), 1 - 0.75**2)

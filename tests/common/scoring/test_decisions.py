@@ -62,3 +62,11 @@ def test_precision_and_nodes_through_the_commands(gzsl):
     lines = pd.read_csv(io.StringIO(gzsl(*flags, "--among=group 1")))[:96]
     assert {int(name.split()[1]) % 3 for name in lines["class"]} == {1}
     assert ((lines.known == "yes") == (support.toy().train.labels % 3 == 1)).mean() > 0.9
+
+
+def test_a_strange_row_gets_no_answer_however_sure():
+    scores, strange = np.array([[0, 0, 9, 0]] * 2), np.array([False, True])
+    assert answers_among(CLASSES, np.arange(4)).given(scores, strange, [0.9]).tolist() == [
+        [2],
+        [-1],
+    ]

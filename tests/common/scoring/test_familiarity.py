@@ -1,4 +1,5 @@
 import io
+import json
 from pathlib import Path
 
 import keras
@@ -10,6 +11,8 @@ from scipy import special
 
 from common import Classes, InputError
 from common.evaluation.drift import Drift
+from common.export import export_saved_model
+from common.scoring.calibrator import Calibrator
 from common.scoring.familiarity import Familiarity
 from proto_ltn import ProtoLTN
 from tests import support
@@ -71,3 +74,32 @@ def test_predict_gives_novelty_and_tells_of_drift(gzsl, capsys):
     np.save("moved.npy", DATA.test.features + np.arange(10) % 2)
     gzsl(*flags, "--input=moved.npy")
     assert "drifted" in capsys.readouterr().err
+
+
+def test_a_run_of_format_2_keeps_its_own_line_on_the_best_score():
+    folder = support.ROOT / "tests/fixtures/format_2/proto_ltn-tuned"
+    model = keras.saving.load_model(folder / "model.keras")
+    model.calibrator.store(longest=np.inf)
+    rows = np.resize(
+        json.loads((folder / "recorded.json").read_text())["features"], (400, model.width)
+    )
+    rows += np.linspace(0, 1, 400)[:, None] * np.random.default_rng(0).normal(size=rows.shape)
+    best = model.predict(rows).max(axis=1) * model.calibration.temperature
+    expected = best >= model.calibration.familiarity.centres[0]
+    assert model.classify(rows).known.tolist() == expected.tolist() and 0 < expected.mean() < 1
+
+
+def test_a_row_may_lie_half_again_as_far_out_as_the_furthest_prototype():
+    calibrator = Calibrator()
+    calibrator.store(longest=2, **Familiarity.of_line(-1)._asdict())
+    points, prototypes = tf.constant([[5.9], [6.1]]), tf.constant([[1.0], [4.0]])
+    assert calibrator.novelty(points, tf.zeros(2), prototypes).numpy().tolist() == [0, 1]
+
+
+def test_a_saved_model_with_no_evidence_calls_nothing_known(tmp_path):
+    model = ProtoLTN(DATA.classes, folds=0)
+    model.fit(DATA.train.features, DATA.train.labels)
+    export_saved_model(model, tmp_path)
+    loaded = tf.saved_model.load(str(tmp_path))
+    found = loaded.serve(DATA.test.features)
+    assert np.isnan(found["novelty"]).all() and not np.any(found["known"])

@@ -1,5 +1,6 @@
 """A pile's formulas and the choice of rows to label, against values worked out by hand."""
 
+import dataclasses
 from math import log
 
 import numpy as np
@@ -101,3 +102,42 @@ def test_suggestions_stream_and_leave_out_copies_and_labelled_rows(monkeypatch):
     monkeypatch.setattr("common.evaluation.suggestions._POOL", 8)
     at_once, streamed = (model.suggest(x, 3) for x in (rows, lambda: np.split(rows, 12)))
     assert at_once.input.tolist() == streamed.input.tolist()
+
+
+def test_each_half_of_a_pile_is_judged_by_the_other():
+    """Every row of one half is of class 12, and every row of the other of class 13."""
+    features = toy().test.features[[36, 39, 37, 40, 38, 41]]
+    scorer, met = fitted(folds=0).scorer, []
+    rows = scorer.embed(tf.constant(features))
+
+    def table(trial=None):
+        met.extend([] if trial is None else [int(trial.counts.argmax())])
+        return scorer.class_table(trial=trial)
+
+    def spied(score):
+        def spy(rows, table):
+            met.extend([12 if np.array_equal(rows.points[0], first) else 13] * (len(met) % 2))
+            return score(rows, table)
+
+        return spy
+
+    first = rows.points[0]
+    watched = dataclasses.replace(scorer, class_table=table, raw_scores=spied(scorer.raw_scores))
+    pile.read_pile(watched, rows, worth=1)
+    assert met[:4] == [13, 12, 12, 13]
+
+
+def test_a_piles_familiarity_is_of_rows_that_moved_no_prototype(monkeypatch):
+    scorer = fitted(folds=0).scorer
+    rows = scorer.embed(tf.constant(toy().test.features[[36, 39, 37, 40]]))
+    monkeypatch.setattr(pile, "read_pile", lambda _, half, worth: half.points)
+    scorer = dataclasses.replace(
+        scorer,
+        class_table=lambda trial: trial,
+        best_fit=lambda half, moved_by: -tf.norm(half.points - moved_by, axis=1),
+    )
+    found, gaps = (
+        pile.familiarity(scorer, rows, 1),
+        tf.norm(rows.points[::2] - rows.points[1::2], axis=1),
+    )
+    assert np.dot(found.centres, found.shares) == pytest.approx(-np.mean(gaps), rel=1e-3)

@@ -1,5 +1,6 @@
 """Real processes on loopback, from environments that hold only an export's requirements."""
 
+import dataclasses
 import io
 import shutil
 import sys
@@ -13,6 +14,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from common import Classes
+from common.data.columns import Columns
 from experiments.benchmarks.client import fresh_python, running
 from proto_ltn import ProtoLTN
 from tests import support
@@ -150,10 +152,12 @@ def test_the_pages_of_a_table(table, page):
 def test_texts(pretrained, tmp_path, page):
     model = ProtoLTN(Classes(["refund", "lost <b>card</b>", "opening hours"]))
     model.fit(["I want my money back"], ["refund"])
+    model.source = dataclasses.replace(model.source, columns=Columns(text=("title", "body")))
     support.export_elsewhere(model, tmp_path / "onnx")
     texts = ["my card has gone missing", "are you open on Sunday? " * 90, "还款 naïve"]
     with started(tmp_path / "onnx") as server:
         status, reply = server.predict("texts", [*texts, " ", 7])
+        joined = server.predict("rows", [{"Body": "gone missing", "title": "my card has"}])[1]
         page.goto(f"http://127.0.0.1:{server.port}/")
         page.locator("#text").fill(texts[0])
         page.get_by_role("button").click()
@@ -161,6 +165,9 @@ def test_texts(pretrained, tmp_path, page):
     *good, empty, number = reply["predictions"]
     assert (status, empty["error"], number["error"]) == (422, "It is empty.", "It is not a text.")
     assert {(each["known"], each["novelty"]) for each in good} == {(None, None)}
+    assert joined["predictions"][0]["probability"] == pytest.approx(
+        good[0]["probability"], abs=1e-4
+    )
     expected = model.classify(texts).probability
     np.testing.assert_allclose([each["probability"] for each in good], expected, atol=1e-3)
 
