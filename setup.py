@@ -6,7 +6,7 @@ PACKAGES = ["common", "proto_ltn", "graph_prior_vae", "experiments"]
 
 setup(
     name="gzsl",
-    version="0.3.0.dev0",
+    version="0.3.0",
     description="Generalized zero-shot learning: PROTO-LTN and the graph-prior VAE",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
