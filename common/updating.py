@@ -71,11 +71,13 @@ def add_pile(model: PrototypeModel, blocks: pile.Blocks, measure: Callable[[], W
         return
     rows = pile.known_rows(scorer, sample)
     known = len(rows.points) / len(sample)
-    _log.info("%s unlabelled rows, of which %.0f%% look known.", f"{total:,}", 100 * known)
+    is_measured = bool(model.calibration and any(model.calibration.familiarity.shares))
+    share = f", of which {known:.0%} look known" if is_measured else ""
+    _log.info("%s%s.", counted(total, "unlabelled row"), share)
     if known < _LEAST_KNOWN:
         return
     worth, gain = measure()
-    if model.calibration and not any(model.calibration.familiarity.shares):
+    if model.calibration and not is_measured:
         measured = pile.familiarity(scorer, rows, worth)
         model.calibration = dataclasses.replace(model.calibration, familiarity=measured)
         model.calibrator.store(of_scores=0, **measured._asdict())

@@ -46,12 +46,13 @@ def test_false_alarms_are_about_as_many_as_asked_and_a_left_out_class_is_flagged
         model.classify(features, false_alarms=5)
 
 
-def test_without_evidence_nothing_is_known_until_a_pile_gives_some(tmp_path):
+def test_without_evidence_nothing_is_known_until_a_pile_gives_some(tmp_path, caplog):
     model = ProtoLTN(DATA.classes, folds=0)
     model.fit(DATA.train.features, DATA.train.labels)
     ranks = model.classify(DATA.test.features)
     assert ranks.known.isna().all() and ranks.novelty.isna().all()
     model.add_unlabelled(DATA.test.features[::2])
+    assert "24 unlabelled rows." in caplog.text
     model.save(tmp_path / "model.keras")
     for each in (model, keras.saving.load_model(tmp_path / "model.keras")):
         assert each.classify(DATA.test.features[1::2]).known.mean() > 0.9
