@@ -91,7 +91,7 @@ def test_pretraining_betters_its_first_guesses():
     problems = [pretraining.cut_problem(toy(rows=12), random) for _ in range(6)]
 
     def log_truth(table):
-        starts = [table.coordinates(problem.facts)[None] for problem in problems]
+        starts = [table.coordinates(problem.traits)[None] for problem in problems]
         found = (
             step.compiled_climb(p.episode, s, p.given, s)[0]
             for p, s in zip(problems, starts, strict=True)
