@@ -29,10 +29,8 @@ class Wanted(NamedTuple):
     @classmethod
     def of(cls, attributes: np.ndarray, known: np.ndarray, trained: np.ndarray) -> Wanted:
         """For classes with these `attributes`, given those of the `trained` ones."""
-        importance = known & (np.ptp(trained, axis=0) > 0)
-        shares = (importance / np.maximum(importance.sum(axis=1, keepdims=True), 1)).astype(
-            np.float32
-        )
+        telling = known & (np.ptp(trained, axis=0) > 0)
+        shares = (telling / np.maximum(telling.sum(axis=1, keepdims=True), 1)).astype(np.float32)
         variances = degrees(trained, trained).var(axis=0)
         variance = variances[variances > 0].mean() if variances.any() else 1
         return cls(degrees(attributes, trained), shares, np.float32(variance))

@@ -108,7 +108,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
     ]
     if importlib.util.find_spec("torch"):
         by_hand = _epoch_by_hand(
-            torch_clone(cada, rows), cada.scaler(features).numpy(), rows.labels, 50
+            torch_baseline(cada, rows), cada.scaler(features).numpy(), rows.labels, 50
         )
         works.insert(0, Work("CADA-VAE epoch, PyTorch", by_hand, operations))
     else:
@@ -125,7 +125,7 @@ def training(data: Dataset, scratch: Path) -> Groups:
     ]
 
 
-def torch_clone(model: CadaVAE, rows: Rows) -> Any:
+def torch_baseline(model: CadaVAE, rows: Rows) -> Any:
     from experiments.benchmarks.torch_cada_vae import TorchCadaVAE
 
     terms = model.loss_terms(np.asarray(rows.features[:2]), rows.labels[:2], tf.constant([0, 0]))

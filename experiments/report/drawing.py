@@ -57,7 +57,7 @@ class Plot(Figure):
 
 def flattened(points: np.ndarray) -> np.ndarray:
     """t-SNE to places on a map."""
-    points = points + np.random.default_rng(0).normal(0, 1e-6, points.shape)  # no exact clones
+    points = points + np.random.default_rng(0).normal(0, 1e-6, points.shape)  # so no two coincide
     perplexity = min(20, (len(points) - 1) / 3)
     tsne = TSNE(perplexity=perplexity, max_iter=400, init="random", angle=0.8, random_state=0)
     with threadpool_limits(1):  # On a busy machine, its threads wait for each other at every step.

@@ -1,4 +1,4 @@
-"""Where the trained settings start: each is linear in a few traits about the problem.
+"""Where the trained settings start: each is linear in a few traits of the problem.
 
 `gzsl pretrain` writes the slopes, from many problems at once.
 """

@@ -85,11 +85,13 @@ def test_the_graph_terms_when_every_draw_is_forced():
 
 def test_the_loss_equals_an_independent_one_in_pytorch():
     require(importlib.util.find_spec("torch"), "PyTorch")
-    from experiments.benchmarks.training import torch_clone
+    from experiments.benchmarks.training import torch_baseline
 
     model = small_recipe("cada_vae", "paper").create(toy(), 0)
     model.fit(toy().train.features, toy().train.labels, verbose=0)
-    assert min(torch_clone(model, toy().train).weights.values()) > 0  # It raises on any difference.
+    assert (
+        min(torch_baseline(model, toy().train).weights.values()) > 0
+    )  # It raises on any difference.
 
 
 def test_the_ramps_move_without_retracing(monkeypatch):
