@@ -45,19 +45,19 @@ def check_model(model_class: Any, recipe: str = "tuned", **settings: Any) -> Non
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        model, second = fitted(), _check_callbacks(fitted, data, folder)
+        model, other = fitted(), _check_callbacks(fitted, data, folder)
         features = data.test.features
         scores = model.predict(features)
         _require(np.isfinite(scores).all(), "scores are finite")
         _same(
-            second.predict(features), scores, "the same seed gives the same model, validated or not"
+            other.predict(features), scores, "the same seed gives the same model, validated or not"
         )
         _same(model.predict(features[5]), scores[5:6], "a row scores the same alone and in a batch")
         _same(model(features), scores, "call agrees with predict")
         _check_evaluation(model, data)
-        _check_saving(model, second, features, folder)
+        _check_saving(model, other, features, folder)
         if model.has_loss:
-            loss = second.train_on_batch(data.train.features[:16], data.train.labels[:16])[0]
+            loss = other.train_on_batch(data.train.features[:16], data.train.labels[:16])[0]
             _require(np.isfinite(loss), "train_on_batch gives a finite loss")
         model.add_classes(["added"], data.classes.attributes[-1:] / 2)
         _same(model.predict(features)[:, :-1], scores, "a new class changes no other's score")
@@ -90,7 +90,7 @@ def _check_evaluation(model: ZeroShotModel, data: Dataset) -> None:
     _same(model.explain(features[0]).support.sum() + second, first, "explain adds up to the lead")
 
 
-def _check_saving(model: ZeroShotModel, second: Any, features: Any, folder: Path) -> None:
+def _check_saving(model: ZeroShotModel, other: Any, features: Any, folder: Path) -> None:
     scores, weights = model.predict(features), model.get_weights()
     model.save(folder / "model.keras")
     model.export(folder / "exported", verbose=False)
@@ -101,9 +101,9 @@ def _check_saving(model: ZeroShotModel, second: Any, features: Any, folder: Path
     )
     exported = tf.saved_model.load(folder / "exported")
     _same(exported.serve(features), scores, "the export agrees")
-    second.set_weights([np.ones_like(weight) for weight in weights])
-    second.set_weights(weights)
-    _same(second.predict(features), scores, "the weights are all of its fitted state")
+    other.set_weights([np.ones_like(weight) for weight in weights])
+    other.set_weights(weights)
+    _same(other.predict(features), scores, "the weights are all of its fitted state")
 
 
 def _require(condition: Any, promise: str) -> None:
