@@ -89,9 +89,8 @@ def test_the_loss_equals_an_independent_one_in_pytorch():
 
     model = small_recipe("cada_vae", "paper").create(toy(), 0)
     model.fit(toy().train.features, toy().train.labels, verbose=0)
-    assert (
-        min(torch_baseline(model, toy().train).weights.values()) > 0
-    )  # It raises on any difference.
+    baseline = torch_baseline(model, toy().train)  # It raises on any difference.
+    assert min(baseline.weights.values()) > 0
 
 
 def test_the_ramps_move_without_retracing(monkeypatch):
